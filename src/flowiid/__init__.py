@@ -1,0 +1,1 @@
+"""The benchmark suite for intrinsic image decomposition: image = albedo × shading."""

@@ -1,0 +1,1 @@
+"""Datasets: readers, the shading recipe, shards, the loader and the scene renderer."""

@@ -1,0 +1,1 @@
+"""Seeded procedural scenes, path-traced on Embree."""
