@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
@@ -37,7 +37,7 @@ def ahead(submit: Callable[[Item], "Future[Result]"], items: Iterable[Item], dep
 
 def parallel_map(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None, scheduler: str | None = None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     workers = workers or core_count()
     if scheduler:
         with import_extra("distributed", "dask").Client(scheduler) as client:

@@ -1,0 +1,18 @@
+"""Keeps large buffers with the process."""
+
+import ctypes
+import platform
+
+_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # from malloc.h
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc from unmapping every freed image or tensor: faulting its pages in again costs up to a third of the time.
+
+    This holds for the whole process, so commands call it and the Python API does not.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_MAX, 0)
+        mallopt(_ARENA_MAX, 1)
+        mallopt(_TRIM_THRESHOLD, 2**31 - 1)

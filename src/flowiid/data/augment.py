@@ -1,0 +1,86 @@
+"""Random changes to a sample. Each is made to albedo or shading, and the image is then their product."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from flowiid.data.recipe import masked
+from flowiid.data.settings import Augmentation
+from flowiid.data.shards import Stored
+from flowiid.data.textures import SIDE, fractal_noise, random_texture
+from flowiid.imaging.color import Image, Mask, channel_mean, decode, encode_srgb
+from flowiid.imaging.resize import resize_bilinear
+
+_TEXTURES = 1024
+
+
+def augment(stored: Stored, settings: Augmentation, rng: Generator) -> tuple[Image, Image, Mask]:
+    """Return albedo, shading and mask, `settings.crop` pixels square and zero outside the mask."""
+    albedo, shading, mask = _view(stored, settings, rng)
+    if rng.random() < settings.retexture:
+        albedo = _retextured(albedo, rng)
+    if rng.random() < settings.recolor:
+        albedo = _recolored(albedo, shading, rng)
+    if rng.random() < settings.tone:  # photographs are never quite linear
+        albedo, shading = (cv2.pow(layer, rng.uniform(0.75, 1.3)).reshape(layer.shape) for layer in (albedo, shading))
+    if rng.random() < settings.camera:
+        albedo = _photographed(albedo, shading, rng)
+    return masked(albedo, mask), masked(shading, mask), mask
+
+
+def _view(stored: Stored, settings: Augmentation, rng: Generator) -> tuple[Image, Image, Mask]:
+    side, extent = settings.crop, np.array(stored.mask.shape[::-1])
+    zoom = np.exp(rng.uniform(*np.log(settings.zoom)))
+    angle = rng.uniform(0, 2 * np.pi) if rng.random() < settings.rotate else 0.0
+    mirror = -1 if settings.flip and rng.random() < 0.5 else 1
+    # Centre on a valid pixel, or crops of small objects would be mostly background.
+    candidates = rng.integers(extent, size=(16, 2))
+    centre = candidates[stored.mask[candidates[:, 1], candidates[:, 0]].argmax()]
+    reach = np.minimum(side / zoom, extent) / 2
+    centre = np.floor(np.clip(centre, reach, extent - reach) - side / 2) + (side - 1) / 2
+    turn = np.array([[mirror * np.cos(angle), -np.sin(angle)], [mirror * np.sin(angle), np.cos(angle)]]) / zoom
+    matrix = np.column_stack([turn, centre - turn.sum(axis=1) * (side - 1) / 2])
+    flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if zoom == 1 and not angle else cv2.INTER_LINEAR)
+    albedo, shading, mask = (
+        cv2.warpAffine(layer, matrix, (side, side), flags=flags)
+        for layer in (stored.albedo, stored.shading, stored.mask.view(np.uint8) * np.uint8(255))
+    )
+    return decode(albedo, "linear"), decode(shading, "linear")[..., None], mask == 255
+
+
+@cache
+def _texture(index: int) -> np.ndarray:
+    return random_texture(np.random.default_rng(index), plain=0.05).astype(np.float16)
+
+
+def _retextured(albedo: Image, rng: Generator) -> Image:
+    side = len(albedo)
+    matrix = cv2.getRotationMatrix2D(rng.uniform(0, SIDE, 2).tolist(), rng.uniform(0, 360), np.exp(rng.uniform(-0.5, 0.8)))
+    source = _texture(int(rng.integers(_TEXTURES))).astype(np.float32)
+    texture = cv2.warpAffine(source, matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
+    return texture if rng.random() < 0.7 else np.sqrt(texture * albedo)
+
+
+def _recolored(albedo: Image, shading: Image, rng: Generator) -> Image:
+    """Mix the channels, change the exposure, and tint the shadows as sky light and bounces do."""
+    saturation = rng.uniform(0.3, 1.1)
+    mixing = saturation * np.eye(3)[rng.permutation(3) if rng.random() < 0.5 else slice(None)] + (1 - saturation) / 3
+    albedo = np.maximum(cv2.transform(albedo, mixing * np.exp(rng.normal(0, 0.08, (3, 1)))), 0)
+    drift = resize_bilinear(fractal_noise(rng, 8, 2), (len(albedo), len(albedo)))[..., None]
+    warmth = rng.normal(0, 0.04) * np.log(shading + 0.02) + rng.normal(0, 0.03) * drift
+    albedo *= 1 + cv2.merge([warmth, 0 * warmth, -warmth]).clip(-0.5, 0.5).astype(np.float32)
+    return albedo * np.float32(np.exp(rng.uniform(-0.9, 0)) / max(albedo.max(), 0.05))
+
+
+def _photographed(albedo: Image, shading: Image, rng: Generator) -> Image:
+    """Return the albedo that explains a noisy, perhaps compressed, picture under the same shading."""
+    image = albedo * shading
+    noise = rng.standard_normal(image.shape, np.float32)
+    noise = noise + channel_mean(noise)
+    image = image + noise * np.sqrt(image + 0.005) * np.float32(np.exp(rng.uniform(-6.5, -4.3)))
+    if rng.random() < 0.6:
+        _, jpeg = cv2.imencode(".jpg", encode_srgb(image), [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 98))])
+        image = decode(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), "srgb")
+    return np.clip(image / np.maximum(shading, 1e-4), 0, 1)

@@ -1,0 +1,68 @@
+"""The paper's shading recipe (section 4): from HDR and albedo to tonemapped shading and a matching image."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from flowiid.common.errors import FlowIIDError
+from flowiid.data.sample import Sample
+from flowiid.data.settings import Recipe
+from flowiid.imaging.color import BRIGHTNESS, Image, Mask, channel_mean, percentile, tonemap_scale
+from flowiid.imaging.resize import Size, centre_crop, resize_area, scaled, size_of
+
+BLACK = 1e-4
+
+
+def grey_shading(image: Image, albedo: Image, grey: str, min_albedo: float) -> Image:
+    """Return image / albedo as one channel. A channel with next to no albedo says nothing about the light."""
+    if grey == "least-squares":
+        return channel_mean(image * albedo) / np.maximum(channel_mean(albedo * albedo), 1e-12)
+    weights = np.array(BRIGHTNESS, np.float32) * (albedo >= min_albedo)
+    return channel_mean(weights * image / np.maximum(albedo, min_albedo)) / np.maximum(channel_mean(weights), 1e-12)
+
+
+def resize_mask(mask: Mask, size: Size) -> Mask:
+    """A new pixel is valid only if all that it covers is."""
+    return np.ones(size, bool) if mask.all() else resize_area(mask.astype(np.float32), size) > 0.99
+
+
+def masked(image: Image, mask: Mask) -> Image:
+    return cv2.copyTo(np.ascontiguousarray(image), mask.view(np.uint8)).reshape(image.shape)
+
+
+def apply_recipe(sample: Sample, recipe: Recipe, size: Size | None = None) -> tuple[Sample, float]:
+    """Return a sample whose image is exactly albedo × shading, and the tonemap scale. `size` replaces the crop."""
+    if sample.albedo is None:
+        raise FlowIIDError(f"{sample.key} has no albedo to derive shading from.")
+    side = None if size else recipe.size
+    size = size or scaled(size_of(sample.image), side / min(size_of(sample.image)) if side else 1)
+    # Averaging before dividing is faster, and a pixel that is not finite spoils only the pixel that it falls in.
+    image, albedo = resize_area(sample.image, size), resize_area(sample.albedo, size)
+    with np.errstate(invalid="ignore", over="ignore"):
+        mask = resize_mask(sample.mask, size) & np.isfinite(channel_mean(image + albedo)[..., 0])
+    image, albedo = np.maximum(masked(image, mask), 0), np.maximum(masked(albedo, mask), 0)
+    albedo = _within_one(albedo)
+    mask &= channel_mean(albedo)[..., 0] >= recipe.min_albedo
+    _require_valid(sample.key, mask, recipe)
+    shading = masked(grey_shading(image, albedo, recipe.grey, recipe.min_albedo), mask)
+    scale = tonemap_scale(shading, mask, recipe.target)
+    if not 0 < scale <= recipe.target / BLACK:
+        raise FlowIIDError(f"{sample.key} is black: nine tenths of its shading is under {BLACK}.")
+    if not recipe.white_balance:
+        albedo = _within_one(np.where(shading > BLACK / scale, image / np.maximum(shading, 1e-12), albedo))
+    albedo, shading = masked(albedo, mask), np.minimum(shading * np.float32(scale), 1)
+    if side:
+        albedo, shading, mask = (np.ascontiguousarray(centre_crop(layer, side)) for layer in (albedo, shading, mask))
+        _require_valid(sample.key, mask, recipe)
+    return replace(sample, image=albedo * shading, albedo=albedo, shading=shading, mask=mask), scale
+
+
+def _within_one(albedo: Image) -> Image:
+    """Scale an albedo that exceeds 1. A few stray pixels are clipped rather than left to darken all the rest."""
+    return albedo if albedo.max() <= 1 else np.minimum(albedo / np.float32(max(percentile(albedo, 99.9), 1)), 1)
+
+
+def _require_valid(key: str, mask: Mask, recipe: Recipe) -> None:
+    if mask.mean() < recipe.min_valid:
+        raise FlowIIDError(f"{key} is mostly masked, black in albedo or not finite: {mask.mean():.1%} of it is valid.")

@@ -1,0 +1,46 @@
+"""Settings of rendering, conversion and augmentation. They load without NumPy, so that checking them is quick."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat
+
+from flowiid.common.settings import Settings
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class RenderSettings(Settings):
+    rooms: int = Field(20, ge=0, le=10**6)
+    objects: int = Field(20, ge=0, le=10**6)
+    size: int = Field(128, ge=16, le=4096)
+    seed: int = Field(0, ge=0)
+    # Of every `cycle` scenes of a kind, one is for validation and one for testing.
+    cycle: int = Field(10, ge=3)
+
+
+class Recipe(Settings):
+    size: int | None = Field(256, ge=16, le=8192)  # null keeps each frame whole, at its own size
+    target: float = Field(0.8, gt=0, le=1)
+    grey: Literal["least-squares", "brightness"] = "least-squares"
+    # Without white balance the image keeps the light's colour, and the albedo carries it.
+    white_balance: bool = True
+    min_albedo: float = Field(0.004, gt=0, lt=1)
+    min_valid: float = Field(0.1, gt=0, le=1)
+
+
+class ConvertSettings(Settings):
+    kind: str
+    recipe: Recipe = Recipe()
+    max_rejected: Share = 0.1
+    samples_per_shard: int = Field(256, ge=1)  # on average
+
+
+class Augmentation(Settings):
+    crop: int = Field(256, ge=16)
+    zoom: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
+    flip: bool = True
+    rotate: Share = 0.0  # this and the other shares say how often
+    retexture: Share = 0.0
+    recolor: Share = 0.0
+    tone: Share = 0.0
+    camera: Share = 0.0

@@ -1,0 +1,125 @@
+"""The shard format: WebDataset tars, `manifest.parquet` with a row per frame, and `dataset.json`."""
+
+import io
+import json
+import re
+import tarfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import fsspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from flowiid.common.errors import FlowIIDError
+from flowiid.common.files import atomic, digest
+from flowiid.common.settings import Settings, Versioned
+from flowiid.data.settings import Recipe
+from flowiid.data.sample import Sample
+from flowiid.imaging.color import quantise
+
+INDEX, MANIFEST = "dataset.json", "manifest.parquet"
+MANIFEST_SCHEMA = pa.schema(
+    dict.fromkeys(("key", "scene", "split", "source_file", "rejected", "shard"), pa.string())
+    | dict.fromkeys(("offset", "length"), pa.int64())
+    | dict.fromkeys(("tonemap_scale", "valid_share"), pa.float64())
+)
+Row = dict[str, Any]
+
+
+class ShardEntry(Settings):
+    sha256: str
+    samples: int
+
+
+class ShardIndex(Versioned):
+    source: str
+    recipe: Recipe
+    manifest_sha256: str
+    shards: dict[str, ShardEntry]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A sample as a shard holds it. The image is albedo × shading, so it is not stored."""
+
+    albedo: NDArray[np.uint16]  # H×W×3, linear, 65535 is 1
+    shading: NDArray[np.uint16]  # H×W×1
+    mask: NDArray[np.bool_]  # H×W
+
+
+def encode(sample: Sample) -> dict[str, Any]:
+    """Return a WebDataset record. Arrays are `.npy`, since both webdataset and datasets read PNG at 8 bits."""
+    assert sample.albedo is not None and sample.shading is not None
+    # A dot in a key would merge samples. The hash keeps keys apart that differ only in such characters.
+    record: dict[str, Any] = {"__key__": f"{re.sub(r'[^A-Za-z0-9-]', '_', sample.key)[-64:]}-{digest(sample.key)[:8]}"}
+    for name, array in (("albedo", quantise(sample.albedo)), ("shading", quantise(sample.shading)), ("mask", sample.mask)):
+        np.save(buffer := io.BytesIO(), array)
+        record[f"{name}.npy"] = buffer.getvalue()
+    return record | {"json": json.dumps({"key": sample.key, "scene": sample.scene, "split": sample.split}).encode()}
+
+
+def write_shard(path: Path, records: Iterable[tuple[Row, dict[str, Any] | None]]) -> list[Row]:
+    """Write the records that exist, and return all rows, each with its place in the tar."""
+    from webdataset import TarWriter
+
+    rows = []
+    with atomic(path) as scratch, scratch.open("wb") as stream, TarWriter(stream, encoder=False, mtime=0) as writer:
+        # The writer's own stream mode copies every byte through a 10 kB buffer.
+        writer.tarstream = tarfile.TarFile(fileobj=stream, mode="w", copybufsize=2**20)
+        for row, record in records:
+            if record:
+                offset = stream.tell()
+                writer.write(record)
+                row = row | {"offset": offset, "length": stream.tell() - offset}
+            rows.append(row)
+    return rows
+
+
+class ShardFolder:
+    """A folder of shards, local or at a URL. Any sample is one ranged read away."""
+
+    def __init__(self, location: str | Path) -> None:
+        self.location = str(location).rstrip("/")
+        try:
+            self.index = ShardIndex.parse(json.loads(self._fetch(INDEX)), f"{self.location}/{INDEX}")
+        except ValueError as error:
+            raise FlowIIDError(f"{self.location}/{INDEX} is damaged. Convert or pull it again.") from error
+        try:
+            self.manifest = pq.ParquetFile(pa.BufferReader(self._fetch(MANIFEST))).read(use_threads=False)
+        except (pa.ArrowException, OSError) as error:
+            raise FlowIIDError(f"{self.location}/{MANIFEST} is damaged. Convert or pull it again.") from error
+
+    def digest(self) -> str:
+        return digest(self.index.plain())
+
+    def rows(self, split: str | None = None) -> list[Row]:
+        return [row for row in self.manifest.to_pylist() if row["shard"] and split in (None, row["split"])]
+
+    def _fetch(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
+        filesystem, path = fsspec.url_to_fs(f"{self.location}/{name}")
+        try:
+            return filesystem.cat_file(path, start, end)
+        except OSError as error:
+            raise FlowIIDError(
+                f"{self.location}/{name} is missing or cannot be read. Shards come from `flowiid data convert` or `dvc pull`."
+            ) from error
+
+    def read(self, row: Row) -> Stored:
+        content = self._fetch(row["shard"], row["offset"], row["offset"] + row["length"])
+        if len(content) > row["length"]:  # a server that ignores ranges sends the whole shard
+            content = content[row["offset"] : row["offset"] + row["length"]]
+        try:
+            stream = io.BytesIO(content)
+            arrays = {}
+            for member in tarfile.TarFile(fileobj=stream).getmembers():
+                if member.name.endswith(".npy"):
+                    stream.seek(member.offset_data)
+                    arrays[member.name.split(".")[1]] = np.lib.format.read_array(stream, allow_pickle=False)
+            return Stored(**arrays)
+        except (tarfile.TarError, ValueError, TypeError, EOFError) as error:
+            raise FlowIIDError(f"{self.location}/{row['shard']} is damaged at {row['key']}. Convert or pull it again.") from error

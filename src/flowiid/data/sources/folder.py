@@ -1,0 +1,49 @@
+"""A user's own pairs: `<name>.exr` or `<name>_image.exr`, `<name>_albedo.exr`, and perhaps `<name>_mask.png`."""
+
+import os
+from collections import defaultdict
+from pathlib import Path
+
+from flowiid.common.errors import FlowIIDError
+from flowiid.common.listing import File, list_files
+from flowiid.common.settings import Settings
+from flowiid.data.naming import add_file, hashed_split, lit_views, named_images, without_light
+from flowiid.data.sample import Frame, Sample, Split
+from flowiid.imaging.color import ColorSpace
+from flowiid.imaging.io import UnknownColorSpace, read_mask, read_rgb
+
+CREDIT = "A folder of image and albedo pairs. Its owner sets the terms."
+LICENSE = "unknown"
+
+_SPLIT_FOLDERS: dict[str, Split] = {"train": "train", "val": "val", "validation": "val", "test": "test"}
+
+
+class _Declaration(Settings):
+    color_space: ColorSpace | None = None
+
+
+def list_frames(root: Path) -> list[Frame]:
+    files = list_files(root)
+    declared = [Path(file.path) for file in files if file.name.lower().rpartition("/")[2] == "dataset.yaml"]
+    space = _Declaration.load(declared[0]).color_space if declared else None
+    images = list(named_images(files))
+    wrappers = len(os.path.commonprefix([parts[:-1] for parts, _, _ in images]))
+    by_split: dict[Split | None, dict[str, dict[str, File]]] = defaultdict(lambda: defaultdict(dict))
+    for parts, role, file in images:
+        stated = next((_SPLIT_FOLDERS[part.lower()] for part in parts[:-1] if part.lower() in _SPLIT_FOLDERS), None)
+        below = [part for part in parts[wrappers:-1] if part.lower() not in _SPLIT_FOLDERS]
+        add_file(by_split[stated]["/".join([*below, parts[-1]])], role, file)
+    frames = []
+    for stated, groups in by_split.items():
+        for name, found, problem in lit_views(groups):
+            scene = name.rpartition("/")[0] or without_light(name)
+            frames.append(Frame(name, scene, stated or hashed_split(scene, with_test=True), found, problem, space))
+    return frames
+
+
+def read(frame: Frame) -> Sample:
+    try:
+        image, albedo = (read_rgb(frame.files[role], frame.color_space) for role in ("image", "albedo"))
+    except UnknownColorSpace as error:
+        raise FlowIIDError(f"{error} Write 'color_space: srgb' or 'linear' in a dataset.yaml in that folder.") from error
+    return frame.sample(image, albedo, read_mask(frame.files["mask"]) if "mask" in frame.files else None)

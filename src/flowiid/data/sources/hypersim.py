@@ -1,0 +1,77 @@
+"""Hypersim, unpacked or in its zips, with the official split."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from flowiid.common.errors import FlowIIDError
+from flowiid.common.listing import File, list_files
+from flowiid.data.naming import add_file, missing
+from flowiid.data.sample import SPLITS, Frame, Sample, Split
+from flowiid.imaging.hdf5 import read_hdf5
+
+CREDIT = "Hypersim: Roberts et al., 2021."
+LICENSE = "cc-by-sa-3.0"
+
+SPLIT_FILE = "metadata_images_split_scene_v1.csv"
+LAYERS = {"color": "image", "diffuse_reflectance": "albedo", "render_entity_id": "mask"}
+MEMBER = re.compile(
+    rf"(ai_\d+_\d+)/images/scene_(cam_\d+)_(?:final|geometry)_hdf5/frame\.(\d+)\.({'|'.join(LAYERS)})\.hdf5$"
+)
+_BROKEN = {("ai_004_009", "cam_01"), ("ai_038_007", "cam_00")}
+_COLUMNS = "scene_name", "camera_name", "frame_id", "split_partition_name"
+
+FrameId = tuple[str, str, int]
+
+
+def read_split_file(file: File) -> dict[FrameId, Split]:
+    """Return the split of every released frame."""
+    lines = file.read().decode("utf-8-sig", "replace").lower().splitlines()
+    header = next((at for at, line in enumerate(lines) if all(column in line for column in _COLUMNS)), None)
+    if header is None:
+        raise FlowIIDError(f"{file} lacks the columns {', '.join(_COLUMNS)}. Fetch it again.")
+    splits: dict[FrameId, Split] = {}
+    rows = csv.reader(io.StringIO("\n".join(lines[header:])), delimiter=max(",;\t|", key=lines[header].count))
+    try:
+        names = [cell.strip() for cell in next(rows)]
+        columns = [names.index(column) for column in _COLUMNS]
+        for row in rows:
+            if "".join(row).strip():
+                scene, camera, number, split = (row[column].strip() for column in columns)
+                if split:
+                    splits[scene, camera, int(number)] = SPLITS[SPLITS.index(split)]
+    except (ValueError, IndexError, csv.Error) as error:
+        raise FlowIIDError(f"{file}, line {header + rows.line_num}, is not a frame with its split. Fetch it again.") from error
+    return splits
+
+
+def list_frames(root: Path) -> list[Frame]:
+    found: dict[FrameId, dict[str, File]] = defaultdict(dict)
+    split_file = None
+    for file in list_files(root, archives=True):
+        name = file.name.lower()
+        if match := MEMBER.search(name):
+            add_file(found[match[1], match[2], int(match[3])], LAYERS[match[4]], file)
+        elif name.endswith(SPLIT_FILE):
+            split_file = file
+    if split_file is None:
+        raise FlowIIDError(f"{root} lacks {SPLIT_FILE}. `flowiid data fetch hypersim` brings it.")
+    splits = read_split_file(split_file)
+    scene_splits = {scene: split for (scene, _, _), split in splits.items()}
+    frames = []
+    for (scene, camera, number), files in found.items():
+        key = f"{scene}/{camera}/frame.{number:04d}"
+        problem = None if len(files) == len(LAYERS) else missing(files, {r: f"{key}.{n}.hdf5" for n, r in LAYERS.items()})
+        if (scene, camera, number) not in splits:
+            problem = f"{key} is not in the official split."
+        elif (scene, camera) in _BROKEN:
+            problem = f"{scene}/{camera} was released broken."
+        frames.append(Frame(key, scene, splits.get((scene, camera, number), scene_splits.get(scene, "train")), files, problem))
+    return frames
+
+
+def read(frame: Frame) -> Sample:
+    image, albedo, entity = (read_hdf5(frame.files[role], channels) for role, channels in (("image", 3), ("albedo", 3), ("mask", 1)))
+    return frame.sample(image, albedo, entity[..., 0] != -1)

@@ -1,0 +1,76 @@
+"""Intrinsic Images in the Wild: photographs with people's judgements, and no dense truth."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from flowiid.common.errors import FlowIIDError
+from flowiid.common.listing import File, list_files
+from flowiid.common.settings import Settings, read_json
+from flowiid.data.naming import add_file, missing
+from flowiid.data.sample import Frame, Judgements, Sample
+from flowiid.imaging.io import read_rgb
+
+CREDIT = "Intrinsic Images in the Wild: Bell, Bala and Snavely, 2014."
+LICENSE = "other"
+
+_LABELS = {"E": 0, "1": 1, "2": 2}
+
+
+class _Record(Settings):
+    model_config = ConfigDict(extra="ignore")
+
+
+class _Point(_Record):
+    id: int
+    x: float = Field(ge=0, le=1)
+    y: float = Field(ge=0, le=1)
+    opaque: bool | None
+
+
+class _Comparison(_Record):
+    point1: int
+    point2: int
+    darker: str | None
+    darker_score: float | None
+
+
+class _Annotation(_Record):
+    intrinsic_points: list[_Point]
+    intrinsic_comparisons: list[_Comparison]
+
+
+def list_frames(root: Path) -> list[Frame]:
+    photos: dict[str, dict[str, File]] = defaultdict(dict)
+    for file in list_files(root):
+        if file.stem.isdecimal() and (role := {".png": "image", ".json": "judgements"}.get(file.suffix)):
+            add_file(photos[file.stem], role, file)
+    # The customary test split: every fifth id, sorted as text.
+    return [
+        Frame(id, id, "train" if at % 5 else "test", files, missing(files, {"image": f"{id}.png", "judgements": f"{id}.json"}))
+        for at, (id, files) in enumerate(sorted(photos.items()))
+    ]
+
+
+def read_judgements(file: File) -> Judgements:
+    annotation = _Annotation.parse(read_json(file), file)
+    points = {point.id: point for point in annotation.intrinsic_points}
+    places, labels, weights = [], [], []
+    for comparison in annotation.intrinsic_comparisons:
+        if unknown := {comparison.point1, comparison.point2} - points.keys():
+            raise FlowIIDError(f"{file} compares the point {min(unknown)}, which it does not list.")
+        pair = points[comparison.point1], points[comparison.point2]
+        label, weight = (comparison.darker or "").strip().upper(), comparison.darker_score or 0
+        if label in _LABELS and weight > 0 and all(point.opaque for point in pair):
+            places.append([(point.x, point.y) for point in pair])
+            labels.append(_LABELS[label])
+            weights.append(weight)
+    return Judgements(np.array(places, float).reshape(-1, 2, 2), np.array(labels, np.int64), np.array(weights, float))
+
+
+def read(frame: Frame) -> Sample:
+    image = read_rgb(frame.files["image"], "srgb")
+    judgements = read_judgements(frame.files["judgements"])
+    return Sample(frame.key, frame.scene, frame.split, image, None, None, np.ones(image.shape[:2], bool), judgements, False)

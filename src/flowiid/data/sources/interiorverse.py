@@ -1,0 +1,53 @@
+"""InteriorVerse. Its 85° and 120° folders show the same scenes, so one split covers both."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from flowiid.common.errors import FlowIIDError
+from flowiid.common.listing import File, list_files
+from flowiid.data.naming import add_file, missing
+from flowiid.data.sample import SPLITS, Frame, Sample, Split
+from flowiid.imaging.io import read_image, read_rgb
+
+CREDIT = "InteriorVerse: Zhu et al., 2022. Its terms do not allow these shards to be shared."
+LICENSE = "cc-by-nc-nd-4.0"
+
+_LAYERS = {"im": "image", "albedo": "albedo", "mask": "mask"}
+_MEMBER = re.compile(rf"([^/]+)/(\d+)_({'|'.join(_LAYERS)})\.exr$", re.IGNORECASE)
+_ANGLE = re.compile(r"(?:dataset|scenes)_(85|120)", re.IGNORECASE)
+
+
+def _read_splits(files: list[File], root: Path) -> dict[str, Split]:
+    splits: dict[str, Split] = {}
+    for file in files:
+        if not file.name.lower().endswith(".txt") or file.stem.lower() not in SPLITS:
+            continue
+        split = SPLITS[SPLITS.index(file.stem.lower())]
+        for scene in re.findall(r"[\w-]+", file.read().decode("utf-8-sig", "replace").upper()):
+            if splits.setdefault(scene, split) != split:
+                raise FlowIIDError(f"{file} lists {scene}, which is also in {splits[scene]}.txt. Keep it in one.")
+    if not splits:
+        raise FlowIIDError(f"{root} lacks InteriorVerse's train.txt, val.txt and test.txt.")
+    return splits
+
+
+def list_frames(root: Path) -> list[Frame]:
+    files = list_files(root)
+    splits = _read_splits(files, root)
+    found: dict[tuple[str, str], dict[str, File]] = defaultdict(dict)
+    for file in files:
+        if match := _MEMBER.search(file.name):
+            scene, angle = match[1].upper(), _ANGLE.findall(f"{root.name}/{file.name}")
+            add_file(found[scene, "/".join([scene, *angle[-1:], match[2]])], _LAYERS[match[3].lower()], file)
+    frames = []
+    for (scene, key), layers in found.items():
+        problem = missing(layers, {role: f"{key}_{name}.exr" for name, role in _LAYERS.items()})
+        unlisted = None if scene in splits else f"{scene} is in none of train.txt, val.txt and test.txt."
+        frames.append(Frame(key, scene, splits.get(scene, "train"), layers, problem or unlisted))
+    return frames
+
+
+def read(frame: Frame) -> Sample:
+    image, albedo = read_rgb(frame.files["image"], None), read_rgb(frame.files["albedo"], None)
+    return frame.sample(image, albedo, read_image(frame.files["mask"], None)[..., 0] > 0.5)

@@ -1,0 +1,82 @@
+"""The Multi-Illumination Dataset, unpacked or in its zips, with MIDIntrinsics' albedo."""
+
+import re
+from collections import defaultdict
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from flowiid.common.errors import FlowIIDError, some
+from flowiid.common.listing import File, list_files
+from flowiid.common.progress import say
+from flowiid.common.settings import read_json
+from flowiid.data.naming import add_file, hashed_split, missing
+from flowiid.data.sample import Frame, Sample, Split
+from flowiid.imaging.color import Image, Mask
+from flowiid.imaging.io import read_rgb
+from flowiid.imaging.resize import Size, size_of
+
+CREDIT = "Multi-Illumination: Murmann, Gharbi, Aittala and Durand, 2019. Albedo, a model's estimate: Careaga and Aksoy, 2023."
+LICENSE = "cc-by-nc-sa-4.0"
+
+_MEMBER = re.compile(r"([^/]+)/(dir_\d+_mip2\.exr|probes/dir_\d+_gray256\.exr|albedo\.exr|meta\.json)$")
+_ORIGINAL_WIDTH = 6000
+
+
+def room_of(scene: str) -> str:
+    """Scenes are named for their room and numbered; a second visit adds `revisit` or `revis_`."""
+    return re.sub(r"revis_|[-_]?(revisit)?\d+$", "", scene)
+
+
+def list_frames(root: Path) -> list[Frame]:
+    scenes: dict[str, dict[str, File]] = defaultdict(dict)
+    for file in list_files(root, archives=True):
+        if match := _MEMBER.search(file.name.lower()):
+            add_file(scenes[match[1]], match[2], file)
+    frames = []
+    for scene, names in scenes.items():
+        split: Split = "test" if scene.startswith("everett") else hashed_split(room_of(scene), with_test=False)
+        for light in {name.split("_")[1] for name in names if "dir_" in name}:
+            wanted = {"image": f"dir_{light}_mip2.exr", "probe": f"probes/dir_{light}_gray256.exr", "albedo": "albedo.exr"}
+            files = {role: names[name] for role, name in (wanted | {"boxes": "meta.json"}).items() if name in names}
+            problem = missing(files, {role: f"{scene}/{name}" for role, name in wanted.items()})
+            frames.append(Frame(f"{scene}/dir_{int(light):02d}", scene, split, files, problem))
+    if unmasked := sorted({frame.scene for frame in frames if "boxes" not in frame.files}):
+        say(f"Without a meta.json, the probe balls stay unmasked in: {some(unmasked, 3)}.")
+    return frames
+
+
+def _white_balance(probe_file: File) -> Image:
+    probe = read_rgb(probe_file, None)
+    ball = cv2.erode((probe > 0.01).any(axis=2).astype(np.uint8), np.ones((11, 11), np.uint8)) > 0
+    color = np.median(probe[ball], axis=0) if ball.any() else np.zeros(3)
+    if not (np.isfinite(color).all() and (color > 0).all()):
+        raise FlowIIDError(f"{probe_file} shows no grey ball to take the white balance from.")
+    return color[1] / color
+
+
+def _outside_probes(meta_file: File, size: Size) -> Mask:
+    mask, meta, scale = np.ones(size, bool), read_json(meta_file), size[1] / _ORIGINAL_WIDTH
+    try:
+        for ball in ("chrome", "gray"):
+            x, y, w, h = (scale * meta[ball]["bounding_box"][name] for name in "xywh")
+            mask[max(int(y), 0) : int(np.ceil(y + h)), max(int(x), 0) : int(np.ceil(x + w))] = False
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        raise FlowIIDError(f"{meta_file} lacks a bounding_box {{x, y, w, h}} for chrome and for gray.") from error
+    return mask
+
+
+@lru_cache(maxsize=1)  # a scene's 25 lights come one after another
+def _albedo(file: File, _modified: int) -> Image:
+    albedo = read_rgb(file, None)
+    peak = np.max(albedo, where=np.isfinite(albedo), initial=0)
+    return albedo / peak if peak > 0 else albedo
+
+
+def read(frame: Frame) -> Sample:
+    files = frame.files
+    image = cv2.transform(read_rgb(files["image"], None), np.diag(_white_balance(files["probe"])))
+    mask = _outside_probes(files["boxes"], size_of(image)) if "boxes" in files else None
+    return frame.sample(image, _albedo(files["albedo"], Path(files["albedo"].path).stat().st_mtime_ns), mask)

@@ -1,0 +1,52 @@
+"""MIT Intrinsic Images, with Barron and Malik's split. A sample is `<object>` or `<object>_light<kk>`."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from flowiid.common.errors import FlowIIDError
+from flowiid.common.listing import File, list_files
+from flowiid.data.naming import add_file, missing
+from flowiid.data.sample import Frame, Sample, Split
+from flowiid.imaging.color import Image, as_rgb, channel_mean, decode
+from flowiid.imaging.io import read_mask, read_stored
+
+CREDIT = "MIT Intrinsic Images: Grosse, Johnson, Adelson and Freeman, 2009. For research use."
+LICENSE = "other"
+
+TRAIN = "apple", "box", "cup1", "dinosaur", "frog1", "panther", "paper1", "phone", "squirrel", "teabag2"
+TEST = "cup2", "deer", "frog2", "paper2", "pear", "potato", "raccoon", "sun", "teabag1", "turtle"
+_LIGHTS = [f"light{number:02d}" for number in range(1, 11)]
+
+
+def list_frames(root: Path) -> list[Frame]:
+    objects: dict[str, dict[str, File]] = defaultdict(dict)
+    for file in list_files(root):
+        if file.suffix == ".png" and file.folders and (name := file.folders[-1].lower()) in TRAIN + TEST:
+            add_file(objects[name], file.stem.lower(), file)
+    frames = []
+    for name, stems in objects.items():
+        split: Split = "train" if name in TRAIN else "test"
+        for view in ("diffuse", *_LIGHTS):
+            wanted = {"image": view, "albedo": "reflectance", "mask": "mask"}
+            if view == "diffuse":  # shading.png belongs to this image alone
+                wanted["shading"] = "shading"
+            files = {role: stems[stem] for role, stem in wanted.items() if stem in stems}
+            problem = missing(files, {role: f"{name}/{stem}.png" for role, stem in wanted.items()})
+            frames.append(Frame(name if view == "diffuse" else f"{name}_{view}", name, split, files, problem))
+    return frames
+
+
+def _read_16_bits(file: File) -> Image:
+    codes = read_stored(file)
+    if codes.dtype != np.uint16:
+        raise FlowIIDError(f"{file} is not 16-bit, as MIT's files are. It was saved again: fetch the original.")
+    return decode(codes, "linear")
+
+
+def read(frame: Frame) -> Sample:
+    files = frame.files
+    image, albedo = as_rgb(_read_16_bits(files["image"])), as_rgb(_read_16_bits(files["albedo"]))
+    shading = channel_mean(_read_16_bits(files["shading"])) if "shading" in files else None
+    return frame.sample(image, albedo, read_mask(files["mask"]), shading)

@@ -1,0 +1,1 @@
+"""The FlowIID network, its checkpoints, and decomposing with it."""

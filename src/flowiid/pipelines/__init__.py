@@ -1,0 +1,1 @@
+"""Parameters, training, tracking, the DVC stages and workspace set-up."""
