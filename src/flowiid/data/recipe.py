@@ -1,5 +1,6 @@
 """The paper's shading recipe (section 4): from HDR and albedo to tonemapped shading and a matching image."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import cv2
@@ -22,9 +23,9 @@ def grey_shading(image: Image, albedo: Image, grey: str, min_albedo: float) -> I
     return channel_mean(weights * image / np.maximum(albedo, min_albedo)) / np.maximum(channel_mean(weights), 1e-12)
 
 
-def resize_mask(mask: Mask, size: Size) -> Mask:
+def resize_mask(mask: Mask, size: Size, resize: Callable[[Image, Size], Image] = resize_area) -> Mask:
     """A new pixel is valid only if all that it covers is."""
-    return np.ones(size, bool) if mask.all() else resize_area(mask.astype(np.float32), size) > 0.99
+    return np.ones(size, bool) if mask.all() else resize(mask.astype(np.float32), size) > 0.99
 
 
 def masked(image: Image, mask: Mask) -> Image:

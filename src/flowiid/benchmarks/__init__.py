@@ -1,0 +1,1 @@
+"""Metrics, protocols, methods, the runner and statistics."""

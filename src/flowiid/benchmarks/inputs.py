@@ -1,0 +1,50 @@
+"""Writes exactly the images that a method must see, and recognises predictions made from other ones."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from flowiid.benchmarks.prepare import prepare
+from flowiid.benchmarks.selection import TestSet
+from flowiid.common.errors import FlowIIDError, some
+from flowiid.common.files import atomic_folder, write_json
+from flowiid.common.parallel import core_count
+from flowiid.common.settings import Versioned
+from flowiid.data.sample import Frame
+from flowiid.data.sources import read_frame
+from flowiid.imaging.color import ColorSpace
+from flowiid.imaging.io import write_codes, write_image
+
+MANIFEST = "inputs.json"
+MASKS = "masks"
+
+
+class InputsManifest(Versioned):
+    protocol: str
+    color_space: ColorSpace
+    samples: dict[str, str]  # key → hash of its files and their preparation
+
+
+def write_inputs(test_set: TestSet, out: Path, suffix: str = "exr", color_space: ColorSpace = "linear") -> None:
+    if suffix != "png" and color_space != "linear":
+        raise FlowIIDError("Float files are always linear. For sRGB, add --format png.")
+    with atomic_folder(out, MANIFEST) as folder, ThreadPoolExecutor(core_count()) as pool:
+
+        def write(frame: Frame) -> None:
+            sample = prepare(read_frame(test_set.source, frame), test_set.protocol.prepare)
+            write_image(folder / f"{sample.key}.{suffix}", sample.image, color_space)
+            write_codes(folder / MASKS / f"{sample.key}.png", 255 * sample.mask.astype(np.uint8))
+
+        list(pool.map(write, test_set.frames))
+        manifest = InputsManifest(protocol=test_set.protocol.name, color_space=color_space, samples=test_set.input_digests())
+        write_json(folder / MANIFEST, manifest.plain())
+
+
+def check_manifest(path: Path, test_set: TestSet) -> None:
+    manifest = InputsManifest.load(path)
+    if other := [key for key, expected in test_set.input_digests().items() if manifest.samples.get(key) != expected]:
+        raise FlowIIDError(
+            f"{path} shows that these predictions come from inputs of {manifest.protocol} that are not today's inputs of "
+            f"{test_set.protocol.name} ({some(other, 3)}). Run `flowiid inputs {test_set.protocol.name}` and predict again."
+        )

@@ -1,0 +1,1 @@
+"""Every kind of method, and the SPEC that names one."""

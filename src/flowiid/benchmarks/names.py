@@ -1,0 +1,26 @@
+"""Splits method SPECs into names and targets."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from flowiid.common.errors import FlowIIDError, some
+
+
+def split_spec(spec: str) -> tuple[str, str]:
+    """A name may hold `=`, and so may a path: the target starts at the first `=` after which one is recognised."""
+    cuts = [at for at, character in enumerate(spec) if character == "="]
+    if not cuts:
+        return Path(spec).name or spec, spec
+    targets = {at: spec[at + 1 :] for at in cuts}
+    cut = next((at for at, text in targets.items() if text.startswith("python:") or Path(text).expanduser().exists()), cuts[-1])
+    if not spec[:cut].strip() or not targets[cut]:
+        raise FlowIIDError(f"The method {spec} needs a name before its = and a path after it.")
+    return spec[:cut], targets[cut]
+
+
+def named_targets(specs: Iterable[str]) -> dict[str, str]:
+    pairs = [split_spec(spec) for spec in specs]
+    if repeated := [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]:
+        raise FlowIIDError(f"Two methods are named {some(repeated)}. Name each with NAME=.")
+    return dict(pairs)
