@@ -1,10 +1,14 @@
-"""Splits method SPECs into names and targets."""
+"""Method SPECs as text. This loads no method, so checking a list of them is quick."""
 
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from flowiid.common.errors import FlowIIDError, some
+
+# Each is a function of `methods.classical`.
+BASELINES = "constant-shading", "constant-albedo", "chromaticity", "retinex-gray", "retinex-color", "weiss", "weiss-retinex"
+MULTI_IMAGE = "weiss", "weiss-retinex"
 
 
 def split_spec(spec: str) -> tuple[str, str]:

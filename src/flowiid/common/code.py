@@ -8,7 +8,13 @@ from flowiid.common.files import digest, file_digest
 from flowiid.common.resources import PACKAGE
 
 # These report on work or carry it, and cannot change what it produces.
-_BYSTANDERS = ("flowiid.common.", "flowiid.pipelines.tracking", "flowiid.pipelines.places")
+_BYSTANDERS = (
+    "flowiid.common.",
+    "flowiid.pipelines.datasets",
+    "flowiid.pipelines.params",  # DVC tracks the values themselves
+    "flowiid.pipelines.places",
+    "flowiid.pipelines.tracking",
+)
 _IMPORT = re.compile(r"^\s*from (flowiid[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 

@@ -69,7 +69,7 @@ def _state_of(frames: list[Frame]) -> str:
     return digest([(f.key, f.split, f.problem, f.color_space) for f in frames], {p: (s.st_size, s.st_mtime_ns) for p, s in stats.items()})
 
 
-def convert(
+def convert_dataset(
     settings: ConvertSettings, root: Path, out: Path, work: Path, workers: int | None = None, scheduler: str | None = None
 ) -> list[Row]:
     """Convert in `work`, which belongs to these settings and survives a kill, then move the result to `out`."""

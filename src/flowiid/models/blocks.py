@@ -18,8 +18,8 @@ def doubling_conv(inputs: int, outputs: int) -> nn.ConvTranspose2d:
     return nn.ConvTranspose2d(inputs, outputs, 4, stride=2, padding=1)
 
 
-def group_norm(groups: int, width: int, affine: bool = True) -> nn.Module:
-    return nn.GroupNorm(groups, width, affine=affine) if groups else nn.Identity()
+def normalisation(groups: int, width: int, affine: bool = True) -> nn.Module:
+    return nn.GroupNorm(groups, width, affine=affine) if groups else nn.BatchNorm2d(width, affine=affine)
 
 
 class NormConv(nn.Module):
@@ -27,7 +27,7 @@ class NormConv(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, groups: int, time_width: int = 0) -> None:
         super().__init__()
-        self.norm = group_norm(groups, inputs, affine=not time_width)
+        self.norm = normalisation(groups, inputs, affine=not time_width)
         self.modulation = nn.Linear(time_width, 2 * inputs) if time_width else None
         self.conv = conv3(inputs, outputs)
 
@@ -43,7 +43,7 @@ class SelfAttention(nn.Module):
     def __init__(self, width: int, groups: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.norm = group_norm(groups, width)
+        self.norm = normalisation(groups, width)
         self.project_in = nn.Linear(width, 3 * width)
         self.project_out = nn.Linear(width, width)
 

@@ -14,7 +14,7 @@ class ModelConfig(Settings):
     unet_widths: tuple[int, int, int] = (256, 384, 512)
     time_width: int = Field(512, ge=2, le=4096, multiple_of=2)
     discriminator_width: int = Field(64, ge=1, le=1024)
-    groups: NonNegativeInt = 8  # 0: no normalisation
+    groups: NonNegativeInt = 8  # 0: batch normalisation, which costs nothing at inference
     heads: NonNegativeInt = 16  # 0: no attention
     concatenate: bool = True
     fifth_block: bool = False

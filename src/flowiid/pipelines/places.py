@@ -6,6 +6,8 @@ from pathlib import Path
 from flowiid.common.code import code_digest
 from flowiid.common.files import digest
 
+SITE = Path("reports/site")
+
 
 def workspace_root() -> Path | None:
     """Return the real workspace, also from inside the temporary copy that `dvc exp run --temp` makes."""
@@ -15,9 +17,9 @@ def workspace_root() -> Path | None:
     return next((f for f in folders if (f / "dvc.yaml").is_file() and (f / "pipelines").is_dir()), None)
 
 
-def work_folder(out: Path, module: str, *inputs: object) -> Path:
+def work_folder(out: Path, modules: list[str], *inputs: object) -> Path:
     """Return the folder in which work on `out` waits. Other inputs or code get another, so nothing stale is resumed."""
-    name = f"{out.resolve().name}-{digest(code_digest(module), inputs)}"
+    name = f"{out.resolve().name}-{digest(code_digest(*modules), inputs)}"
     # DVC deletes a stage's outputs before it runs, and hashes the folders around them.
     root = os.environ.get("DVC_ROOT")
     return Path(root, ".work", name) if root else out.resolve().with_name(f".{name}")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flowiid.benchmarks.method import Prediction, Predictor, Query
+from flowiid.benchmarks.method import Prediction, Query
 from flowiid.imaging.color import Image, brightness, channel_mean
 
 FLOOR = 0.0117  # about 3 / 255
@@ -64,10 +64,3 @@ def weiss(query: Query) -> Prediction:
 
 def weiss_retinex(query: Query) -> Prediction:
     return _from_gradients(query, [d * (np.abs(d) > 0.1) for d in _median_gradients(query)], channel_mean(query.image))
-
-
-BASELINES: dict[str, Predictor] = {
-    function.__name__.replace("_", "-"): function
-    for function in (constant_shading, constant_albedo, chromaticity, retinex_gray, retinex_color, weiss, weiss_retinex)
-}
-MULTI_IMAGE = "weiss", "weiss-retinex"

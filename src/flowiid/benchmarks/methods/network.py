@@ -1,6 +1,7 @@
 """A checkpoint or an ONNX file as a method."""
 
 from pathlib import Path
+from typing import Any
 
 from flowiid.benchmarks.method import Declaration, Method, Prediction, Predictor
 from flowiid.common.code import code_digest
@@ -15,7 +16,7 @@ def declaration_of(info: CheckpointInfo) -> Declaration:
     return Declaration(color_space="linear", parameters=info.parameters or None, **facts)
 
 
-def network_method(name: str, model: str, steps: int | None = None) -> Method:
+def network_method(name: str, model: str, **changes: Any) -> Method:
     if Path(model).suffix.lower() == ".onnx":
         from flowiid.models.onnx_engine import load_onnx
 
@@ -25,8 +26,8 @@ def network_method(name: str, model: str, steps: int | None = None) -> Method:
         info, weights = checkpoint.info, checkpoint.digest()
 
     def load() -> Predictor:
-        decomposer = Decomposer.load(model, steps=steps)
+        decomposer = Decomposer.load(model, **changes)
         return lambda query: Prediction(*decomposer(query.image, query.mask))
 
-    settings = info.inference.plain() | {"checkpoint": weights} | ({"steps": steps} if steps else {})
+    settings = info.inference.plain() | {"checkpoint": weights} | changes
     return Method(name, declaration_of(info), digest(settings, code_digest(__name__)), load, settings=settings)

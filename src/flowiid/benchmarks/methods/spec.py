@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from flowiid.benchmarks.method import Declaration, Method
-from flowiid.benchmarks.methods.classical import BASELINES, MULTI_IMAGE
+from flowiid.benchmarks.methods import classical
+from flowiid.benchmarks.names import BASELINES, MULTI_IMAGE
 from flowiid.benchmarks.methods.folder import folder_method
 from flowiid.benchmarks.methods.function import function_method
 from flowiid.benchmarks.methods.marigold import MARIGOLDS, marigold_method
@@ -33,8 +34,8 @@ def resolve(name: str, target: Target, test_set: TestSet, color_space: ColorSpac
     if isinstance(target, str):
         if text in BASELINES:
             declaration = Declaration(color_space="linear", multi_image=text in MULTI_IMAGE, parameters=0)
-            fingerprint = digest(text, code_digest("flowiid.benchmarks.methods.classical"))
-            return Method(name, declaration, fingerprint, lambda: BASELINES[text])
+            fingerprint = digest(text, code_digest(classical.__name__))
+            return Method(name, declaration, fingerprint, lambda: getattr(classical, text.replace("-", "_")))
         if text in BUILT_IN:
             return network_method(name, text)
         if text in MARIGOLDS:

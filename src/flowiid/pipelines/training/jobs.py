@@ -57,6 +57,8 @@ class _Data:
 
 def train_vae(config: ModelConfig, settings: VaeTraining, mix: Mix, out: Path) -> None:
     torch.manual_seed(settings.seed)
+    # Only what shapes a VAE is kept, so that flows of any other design can share it.
+    config = ModelConfig(**config.model_dump(include={"latent_channels", "vae_widths", "discriminator_width", "guided"}))
     info = CheckpointInfo(kind="vae", model=config)
     _train(VaeTask(config, settings), settings, settings.epochs + settings.adversarial_epochs, _Data.open(mix, []), info, None, out)
 
@@ -91,7 +93,7 @@ def _train(task: Task, settings: Training, epochs: float, data: _Data, info: Che
     main = accelerator.is_main_process
     hashes = {"data": ",".join(f"{portion.folder.digest()}×{portion.weight:g}" for portion in data.training), "base": base.digest() if base else "none"}
     parameters = {"training": settings.plain(), "model": info.model.plain(), "processes": accelerator.num_processes}
-    work = work_folder(out, __name__, hashes, parameters)
+    work = work_folder(out, [__name__], hashes, parameters)
     with ExitStack() as stack:
         if main:
             stack.enter_context(exclusive(out))

@@ -102,7 +102,7 @@ class Trainer:
 
     def _tensors(self, batch: Batch | dict[str, Tensor]) -> Tensors:
         layers = (torch.as_tensor(batch[name]).to(self.device, non_blocking=True) for name in Tensors._fields)
-        return Tensors(*(layer.permute(0, 3, 1, 2).float() for layer in layers))
+        return Tensors(*(layer.permute(0, 3, 1, 2).float().contiguous() for layer in layers))
 
     def _batches(self, portions: Sequence[Portion]) -> Iterator[Tensors]:
         settings, ranks = self.settings, self.accelerator.num_processes

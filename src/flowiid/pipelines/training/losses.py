@@ -38,14 +38,18 @@ def scale_invariant_errors(prediction: Tensor, truth: Tensor, mask: Tensor) -> t
     return error(avg_pool2d(cells, 2, stride=1)), error(cells.mean((2, 3), keepdim=True))
 
 
+def levelled(predicted: Tensor, shading: Tensor, mask: Tensor) -> Tensor:
+    """Give each sample's prediction the mean of its truth."""
+    return predicted * ((shading * mask).sum(_IMAGE, keepdim=True) + 1e-3) / ((predicted * mask).sum(_IMAGE, keepdim=True) + 1e-3)
+
+
 def decomposition_error(predicted: Tensor, shading: Tensor, albedo: Tensor, mask: Tensor) -> Tensor:
     """Return the scale-invariant error of predicted shading and of the albedo that it implies.
 
     Roots keep the hardest samples from drowning out the rest, as a geometric mean does.
     """
     grey = albedo.mean(dim=1, keepdim=True)
-    level = ((predicted * mask).sum(_IMAGE, keepdim=True) + 1e-3) / ((shading * mask).sum(_IMAGE, keepdim=True) + 1e-3)
-    predicted = predicted / level
+    predicted = levelled(predicted, shading, mask)
     implied = grey * (shading + 0.005) / (predicted + 0.005)
     local, whole = (
         torch.stack(pair) for pair in zip(scale_invariant_errors(predicted, shading, mask), scale_invariant_errors(implied, grey, mask), strict=True)
@@ -55,10 +59,10 @@ def decomposition_error(predicted: Tensor, shading: Tensor, albedo: Tensor, mask
 
 def edge_error(predicted: Tensor, shading: Tensor, mask: Tensor) -> Tensor:
     """Return the L1 error of log gradients: it sees the faint ghosts of print and shadow that squares forgive."""
-    difference = ((predicted + 0.02) / (shading + 0.02)).log()
+    difference = ((levelled(predicted, shading, mask) + 0.02) / (shading + 0.02)).log()
     across = masked_mean(difference.diff(dim=3).abs(), mask[..., 1:] * mask[..., :-1])
     down = masked_mean(difference.diff(dim=2).abs(), mask[..., 1:, :] * mask[..., :-1, :])
-    return across + down + 0.03 * masked_mean(difference, mask) ** 2
+    return across + down
 
 
 class PyramidDistance(nn.Module):

@@ -149,4 +149,4 @@ class FlowTask(Task):
         config, (count, _, height, width) = self.model.config, batch.mask.shape
         shape = count, config.latent_channels, height // config.latent_stride, width // config.latent_stride
         shading = model(batch.image, torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(batch.mask))
-        return losses.decomposition_error(shading, batch.shading, batch.albedo, batch.mask), shading
+        return losses.decomposition_error(shading, batch.shading, batch.albedo, batch.mask), losses.levelled(shading, batch.shading, batch.mask)

@@ -1,0 +1,121 @@
+"""The schema of params.yaml. Its defaults are the paper's, and a profile changes them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from flowiid.common.settings import Settings, Versioned
+from flowiid.data.settings import ConvertSettings, Recipe, RenderSettings, Share
+from flowiid.models.config import Inference, ModelConfig
+from flowiid.pipelines.training.settings import FlowTraining, VaeTraining
+
+# Names become folders, stage names and words of a command.
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
+
+
+class SourceParams(Settings):
+    kind: str
+    recipe: dict[str, Any] = Field(default_factory=dict)  # changes to the common recipe
+    max_rejected: Share = 0.1
+    samples_per_shard: PositiveInt = 256
+    optional: bool = False  # `flowiid run --profile` leaves it out if it has no path
+
+
+class FlowVariant(Settings):
+    seed: NonNegativeInt | None = None
+    model: dict[str, Any] = Field(default_factory=dict)  # changes to the common model
+
+
+class Finetune(Settings):
+    base: Name
+    source: Name
+
+
+class Benchmark(Settings):
+    protocol: Name  # a file in benchmarks/protocols
+    data: Name
+    extra: Name | None = None
+    subset: bool = False
+    inference: dict[str, Any] = Field(default_factory=dict)  # changes for our models, at no retraining
+
+
+class Sweep(Settings):
+    model: Name
+    steps: list[PositiveInt] = Field(min_length=1)
+
+
+class Params(Versioned):
+    renders: dict[Name, RenderSettings] = Field(default_factory=dict)
+    sources: dict[Name, SourceParams] = Field(default_factory=dict)
+    private_sources: dict[Name, SourceParams] = Field(default_factory=dict)
+    recipe: Recipe = Recipe()
+    mix: dict[Name, PositiveFloat] = Field(default_factory=dict)
+    model: ModelConfig = ModelConfig()
+    inference: Inference = Inference()
+    launcher: str = ""
+    vae: VaeTraining = VaeTraining()
+    flow: FlowTraining = FlowTraining()
+    finetune: FlowTraining = FlowTraining(steps=2000, learning_rate=1e-5)
+    vaes: list[Name] = Field(["vae"], max_length=1)
+    flows: dict[Name, FlowVariant] = Field(default_factory=dict)
+    pretrained: dict[Name, str] = Field(default_factory=dict)
+    finetunes: dict[Name, Finetune] = Field(default_factory=dict)
+    methods: list[str] = Field(default_factory=list)
+    benchmarks: dict[Name, Benchmark] = Field(min_length=1)
+    sweeps: dict[Name, Sweep] = Field(default_factory=dict)
+
+    @property
+    def all_sources(self) -> dict[str, SourceParams]:
+        return self.sources | self.private_sources
+
+    @property
+    def models(self) -> list[str]:
+        """The checkpoints that every benchmark scores."""
+        return [*self.pretrained, *self.flows, *self.finetunes]
+
+    @property
+    def raw_datasets(self) -> list[str]:
+        """The datasets that need a path on this machine."""
+        benched = [name for benchmark in self.benchmarks.values() for name in (benchmark.data, benchmark.extra) if name]
+        return [name for name in dict.fromkeys([*self.all_sources, *benched]) if name not in self.renders]
+
+    @property
+    def result_folders(self) -> list[Path]:
+        """Taken from the parameters and never from the disk, where stages that are switched off leave theirs."""
+        return [Path("reports/scores", stage, name) for stage, names in (("bench", self.benchmarks), ("sweep", self.sweeps)) for name in names]
+
+    def conversion(self, name: str) -> ConvertSettings:
+        source = self.all_sources.get(name, SourceParams(kind="folder"))
+        recipe = Recipe.parse(self.recipe.plain() | source.recipe, f"sources.{name}.recipe")
+        return ConvertSettings(recipe=recipe, **source.model_dump(exclude={"recipe", "optional"}))
+
+    def variant(self, name: str) -> tuple[ModelConfig, FlowTraining]:
+        variant = self.flows[name]
+        training = self.flow if variant.seed is None else self.flow.model_copy(update={"seed": variant.seed})
+        return ModelConfig.parse(self.model.plain() | variant.model, f"flows.{name}.model"), training
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        shards = [*self.renders, *self.sources, *self.private_sources]
+        for names in (shards, [*self.vaes, *self.models]):
+            if repeated := {name for name in names if names.count(name) > 1}:
+                raise ValueError(f"the name {min(repeated)} is used twice")
+        references = [("mix", name, shards) for name in self.mix]
+        for name, finetune in self.finetunes.items():
+            bases = [model for model in self.models if model != name]
+            references += [(f"finetunes.{name}.source", finetune.source, shards), (f"finetunes.{name}.base", finetune.base, bases)]
+        for name, sweep in self.sweeps.items():
+            references += [("sweeps", name, list(self.benchmarks)), (f"sweeps.{name}.model", sweep.model, self.models)]
+        for where, name, known in references:
+            if name not in known:
+                raise ValueError(f"{where} names {name}, which is not one of: {', '.join(known)}")
+        if (self.flows and self.vaes != ["vae"]) or (self.vaes and not self.mix):
+            raise ValueError("flows need `vaes: [vae]`, and that needs a source in mix")
+        for name in self.all_sources:
+            self.conversion(name)
+        for name in self.flows:
+            self.variant(name)
+        for name, benchmark in self.benchmarks.items():
+            Inference.parse(benchmark.inference, f"benchmarks.{name}.inference")
+        return self

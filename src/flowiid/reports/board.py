@@ -1,0 +1,106 @@
+"""A board holds the methods that may be ranked together: those with one fingerprint."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from flowiid.benchmarks.results import TIMING, MethodRecord, Result, ResultRecord, find_results
+from flowiid.common.listing import File
+from flowiid.common.settings import read_json
+
+Figure = tuple[str, str]  # component, metric
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    record: MethodRecord
+    folder: Path
+    figures: dict[Figure, tuple[float, float, float]]  # value, low, high
+    scores: pd.DataFrame
+    seconds: float | None
+    hardware: str | None
+    rank: int | None = None
+
+    @property
+    def marks(self) -> list[str]:
+        declaration = self.record.declaration
+        facts = {
+            "fine-tuned": declaration.finetuned,
+            "multi-image": declaration.multi_image,
+            "trained on test scenes": bool(self.record.seen_test_scenes),
+        }
+        return [mark for mark, holds in facts.items() if holds]
+
+
+@dataclass(frozen=True)
+class Board:
+    slug: str
+    record: ResultRecord
+    truth_folder: Path
+    pictured: list[str]
+    entries: list[Entry]  # best first, then those without a rank
+
+    @property
+    def title(self) -> str:
+        return self.slug + (" (subset)" if self.record.missing else "")
+
+    @property
+    def ranked_by(self) -> Figure:
+        return ranking_figure(self.record)
+
+    @property
+    def figures(self) -> list[Figure]:
+        metrics = self.record.protocol.metrics
+        return [(part, name) for part in ("albedo", "shading", "both") for name in metrics if part in metrics[name].components]
+
+    def higher_is_better(self, figure: Figure) -> bool:
+        return self.record.protocol.metrics[figure[1]].higher_is_better
+
+
+def ranking_figure(record: ResultRecord) -> Figure:
+    name, metric = next(iter(record.protocol.metrics.items()))
+    return metric.components[0], name
+
+
+def _entries(result: Result) -> Iterable[Entry]:
+    for name, record in result.record.methods.items():
+        folder = result.method_folder(name)
+        timing = read_json(File.at(folder / TIMING)) if (folder / TIMING).exists() else {}
+        rows = result.summary[result.summary["method"] == name].itertuples()
+        figures = {(row.component, row.metric): (row.value, row.low, row.high) for row in rows}
+        scores = result.scores[result.scores["method"] == name]
+        yield Entry(name, record, folder, figures, scores, timing.get("seconds"), timing.get("hardware"))
+
+
+def _ranked(entries: list[Entry], record: ResultRecord) -> list[Entry]:
+    figure = ranking_figure(record)
+    sign = -1 if record.protocol.metrics[figure[1]].higher_is_better else 1
+    errors = {e.name: sign * e.figures[figure][0] for e in entries if figure in e.figures and not e.record.seen_test_scenes}
+    ranks = {name: 1 + sum(other < error for other in errors.values()) for name, error in errors.items()}
+    return sorted((replace(e, rank=ranks.get(e.name)) for e in entries), key=lambda e: (e.rank is None, e.rank or 0))
+
+
+def load_boards(folders: Iterable[Path]) -> list[Board]:
+    groups: dict[str, list[Result]] = {}
+    for folder in folders:
+        for result in map(Result.open, find_results(folder)):
+            groups.setdefault(result.record.fingerprint, []).append(result)
+    protocols = Counter(results[0].record.protocol.name for results in groups.values())
+    boards = []
+    for fingerprint, results in groups.items():
+        entries: dict[str, Entry] = {}
+        for result in results:
+            for entry in _entries(result):
+                name = entry.name
+                while name in entries and entries[name].figures != entry.figures:  # one name, two methods
+                    name = f"{name} ({result.folder.resolve().name})"
+                entries.setdefault(name, replace(entry, name=name))
+        shown = max(results, key=lambda result: len(result.record.pictured))
+        record, name = shown.record, shown.record.protocol.name
+        slug = name if protocols[name] == 1 else f"{name}-{fingerprint[:8]}"
+        boards.append(Board(slug, record, shown.folder / "truth" / fingerprint, record.pictured, _ranked(list(entries.values()), record)))
+    return boards
