@@ -23,13 +23,17 @@ def _scores(result: Result, method: str) -> pd.DataFrame:
     if method not in result.record.methods:
         raise FlowIIDError(f"{result.folder} has no method {method}. It has: {some(result.record.methods, 20)}.")
     if seen := result.record.methods[method].seen_test_scenes:
-        raise FlowIIDError(f"{method} was trained on test scenes ({some(seen, 4)}), so a comparison would mean nothing.")
+        raise FlowIIDError(
+            f"{method} was trained on test scenes ({some(seen, 4)}), so a comparison would mean nothing."
+        )
     return result.scores[result.scores["method"] == method]
 
 
 def compare_methods(result_a: Result, a: str, result_b: Result, b: str) -> Comparison:
     if result_a.record.fingerprint != result_b.record.fingerprint:
-        raise FlowIIDError(f"{a} and {b} were scored under different protocols or on different files, and cannot be compared.")
+        raise FlowIIDError(
+            f"{a} and {b} were scored under different protocols or on different files, and cannot be compared."
+        )
     protocol = result_a.record.protocol
     figures_b = dict(iter(_scores(result_b, b).groupby(["component", "metric"])))
     rows, scenes = [], []
@@ -41,10 +45,14 @@ def compare_methods(result_a: Result, a: str, result_b: Result, b: str) -> Compa
         lead = sign * (first.means - second.means).to_numpy()
         leader = "a" if lead @ first.weights > 0 else "b"
         p = sign_flip_test(lead * first.weights)
-        rows.append((component, metric, first.average(), second.average(), p, leader, (lead > 0).sum(), (lead < 0).sum()))
+        rows.append(
+            (component, metric, first.average(), second.average(), p, leader, (lead > 0).sum(), (lead < 0).sum())
+        )
         values = {"a": first.restore(first.means.to_numpy()), "b": second.restore(second.means.to_numpy())}
         better = np.select([lead > 0, lead < 0], ["a", "b"], "")
-        table = pd.DataFrame({"component": component, "metric": metric, "scene": first.means.index, **values, "better": better})
+        table = pd.DataFrame(
+            {"component": component, "metric": metric, "scene": first.means.index, **values, "better": better}
+        )
         scenes.append(table.iloc[np.argsort(lead, kind="stable")])
     if not rows:
         raise FlowIIDError(f"{a} and {b} have no component in common.")

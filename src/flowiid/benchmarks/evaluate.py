@@ -69,12 +69,19 @@ class Trial:
 def pictured_samples(test_set: TestSet) -> list[str]:
     """The first sample of each scene; of very many scenes, an even spread."""
     firsts = sorted({frame.scene: frame.key for frame in reversed(test_set.frames)}.values())
-    return [firsts[index] for index in np.linspace(0, len(firsts) - 1, min(len(firsts), MAX_PICTURED)).round().astype(int)]
+    return [
+        firsts[index] for index in np.linspace(0, len(firsts) - 1, min(len(firsts), MAX_PICTURED)).round().astype(int)
+    ]
 
 
 class Evaluation:
     def __init__(self, test_set: TestSet, truth_folder: Path, pictured: list[str]) -> None:
-        self.test_set, self.protocol, self.truth_folder, self.pictured = test_set, test_set.protocol, truth_folder, set(pictured)
+        self.test_set, self.protocol, self.truth_folder, self.pictured = (
+            test_set,
+            test_set.protocol,
+            truth_folder,
+            set(pictured),
+        )
 
     def run(self, trials: list[Trial]) -> None:
         for trial in trials:
@@ -108,14 +115,25 @@ class Evaluation:
             write_truth(self.truth_folder, sample)
         return sample
 
-    def _try(self, trial: Trial, samples: list[Sample], lights: dict[str, list[Image]], spread: Callable[..., Iterator]) -> None:
+    def _try(
+        self, trial: Trial, samples: list[Sample], lights: dict[str, list[Image]], spread: Callable[..., Iterator]
+    ) -> None:
         queries = []
         for sample in samples:
             if trial.method.declaration.multi_image and sample.scene not in lights:
                 if sample.scene not in self.test_set.lights:
                     raise FlowIIDError(f"It needs several lights of a scene, and {sample.scene} has one.")
-                lights[sample.scene] = [light.image for light in spread(self._prepared, self.test_set.lights[sample.scene])]
-            queries.append(Query(sample.key, sample.image, sample.mask, lights[sample.scene] if trial.method.declaration.multi_image else []))
+                lights[sample.scene] = [
+                    light.image for light in spread(self._prepared, self.test_set.lights[sample.scene])
+                ]
+            queries.append(
+                Query(
+                    sample.key,
+                    sample.image,
+                    sample.mask,
+                    lights[sample.scene] if trial.method.declaration.multi_image else [],
+                )
+            )
         # A method that computes has the machine to itself, so that its time means something.
         predictions = list((spread if trial.method.precomputed else map)(trial.predict, queries))
         if self.protocol.prepare.pooled_albedo:

@@ -18,6 +18,7 @@ from flowiid.imaging.io import write_codes, write_image
 
 MANIFEST = "inputs.json"
 MASKS = "masks"
+DECLARATION = "method.yaml"  # beside predictions
 
 
 class InputsManifest(Versioned):
@@ -37,7 +38,9 @@ def write_inputs(test_set: TestSet, out: Path, suffix: str = "exr", color_space:
             write_codes(folder / MASKS / f"{sample.key}.png", 255 * sample.mask.astype(np.uint8))
 
         list(pool.map(write, test_set.frames))
-        manifest = InputsManifest(protocol=test_set.protocol.name, color_space=color_space, samples=test_set.input_digests())
+        manifest = InputsManifest(
+            protocol=test_set.protocol.name, color_space=color_space, samples=test_set.input_digests()
+        )
         write_json(folder / MANIFEST, manifest.plain())
 
 

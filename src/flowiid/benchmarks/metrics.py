@@ -24,7 +24,10 @@ class Pair:
     @cached_property
     def masked(self) -> tuple[Image, Image]:
         """Both, C×H×W and zero outside the mask."""
-        truth, prediction = (np.multiply(image.transpose(2, 0, 1), self.mask, dtype=np.float64, order="C") for image in (self.truth, self.prediction))
+        truth, prediction = (
+            np.multiply(image.transpose(2, 0, 1), self.mask, dtype=np.float64, order="C")
+            for image in (self.truth, self.prediction)
+        )
         return truth, prediction
 
     @cached_property
@@ -150,7 +153,9 @@ def ssim(pair: Pair, data_range: float = 1.0) -> float:
 
 
 def plain_ssim(pair: Pair, data_range: float = 1.0) -> float:
-    truth, prediction = (image.transpose(2, 0, 1).astype(np.float64, order="C") for image in (pair.truth, pair.prediction))
+    truth, prediction = (
+        image.transpose(2, 0, 1).astype(np.float64, order="C") for image in (pair.truth, pair.prediction)
+    )
     return _ssim(truth, prediction, data_range)
 
 
@@ -159,7 +164,9 @@ def plain_dssim(pair: Pair) -> float:
 
 
 def dssim(pair: Pair) -> float:
-    return (1 - _ssim(pair.masked[0], pair.scaled, 1.0, gaussian_weights=True, sigma=1.5, use_sample_covariance=False)) / 2
+    return (
+        1 - _ssim(pair.masked[0], pair.scaled, 1.0, gaussian_weights=True, sigma=1.5, use_sample_covariance=False)
+    ) / 2
 
 
 def whdr(albedo: Image, judgements: Judgements, delta: float = 0.1) -> float:

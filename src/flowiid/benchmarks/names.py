@@ -7,7 +7,15 @@ from pathlib import Path
 from flowiid.common.errors import FlowIIDError, some
 
 # Each is a function of `methods.classical`.
-BASELINES = "constant-shading", "constant-albedo", "chromaticity", "retinex-gray", "retinex-color", "weiss", "weiss-retinex"
+BASELINES = (
+    "constant-shading",
+    "constant-albedo",
+    "chromaticity",
+    "retinex-gray",
+    "retinex-color",
+    "weiss",
+    "weiss-retinex",
+)
 MULTI_IMAGE = "weiss", "weiss-retinex"
 
 
@@ -17,7 +25,9 @@ def split_spec(spec: str) -> tuple[str, str]:
     if not cuts:
         return Path(spec).name or spec, spec
     targets = {at: spec[at + 1 :] for at in cuts}
-    cut = next((at for at, text in targets.items() if text.startswith("python:") or Path(text).expanduser().exists()), cuts[-1])
+    cut = next(
+        (at for at, text in targets.items() if text.startswith("python:") or Path(text).expanduser().exists()), cuts[-1]
+    )
     if not spec[:cut].strip() or not targets[cut]:
         raise FlowIIDError(f"The method {spec} needs a name before its = and a path after it.")
     return spec[:cut], targets[cut]

@@ -40,6 +40,9 @@ def write_prediction(folder: Path, key: str, prediction: Prediction, pairs: dict
             gain = display_gain(truth)
             write_image(folder / picture_name(key, component), fitted, gain=gain)
             error = cv2.convertScaleAbs(np.abs(truth - fitted).mean(axis=2), alpha=255 * gain / FULL_ERROR)
-            write_codes(folder / picture_name(key, f"{component}-error"), cv2.applyColorMap(error, cv2.COLORMAP_INFERNO)[..., ::-1])
+            write_codes(
+                folder / picture_name(key, f"{component}-error"),
+                cv2.applyColorMap(error, cv2.COLORMAP_INFERNO)[..., ::-1],
+            )
         elif image is not None:
             _write(folder / picture_name(key, component), _small(image))

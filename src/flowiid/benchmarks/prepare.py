@@ -21,7 +21,11 @@ def prepare(sample: Sample, settings: Preparation) -> Sample:
         size = scaled(size, settings.long_side / max(size))
     if settings.shading == "recipe":
         fixed = None if settings.recipe.size else size
-        sample = apply_recipe(sample, settings.recipe, fixed)[0] if sample.hdr else _untonemapped(sample, settings.recipe, size)
+        sample = (
+            apply_recipe(sample, settings.recipe, fixed)[0]
+            if sample.hdr
+            else _untonemapped(sample, settings.recipe, size)
+        )
     else:
         sample = _resized(_with_shading(sample, settings), size, settings.resampling)
     for layer in (sample.image, sample.albedo, sample.shading):
@@ -33,7 +37,11 @@ def prepare(sample: Sample, settings: Preparation) -> Sample:
     mask = sample.mask if settings.masked else np.ones_like(sample.mask)
     if settings.min_value:
         mask = mask & (np.minimum(grey_albedo, grey_shading)[..., 0] >= settings.min_value)
-    return replace(sample, mask=mask, albedo=grey_albedo, shading=grey_shading) if settings.grey else replace(sample, mask=mask)
+    return (
+        replace(sample, mask=mask, albedo=grey_albedo, shading=grey_shading)
+        if settings.grey
+        else replace(sample, mask=mask)
+    )
 
 
 def _untonemapped(sample: Sample, recipe: Recipe, size: Size) -> Sample:
@@ -53,7 +61,9 @@ def _with_shading(sample: Sample, settings: Preparation) -> Sample:
     if settings.shading == "given":
         return replace(sample, shading=_ratio(sample.image, sample.albedo, settings.recipe.min_albedo))
     shading = masked(_ratio(channel_mean(sample.image), channel_mean(sample.albedo), 0), sample.mask)
-    return replace(sample, shading=np.minimum(shading * np.float32(tonemap_scale(shading, sample.mask, settings.recipe.target)), 1))
+    return replace(
+        sample, shading=np.minimum(shading * np.float32(tonemap_scale(shading, sample.mask, settings.recipe.target)), 1)
+    )
 
 
 def _ratio(image: Image, albedo: Image, min_albedo: float) -> Image:

@@ -82,7 +82,9 @@ class Result:
                 raise FlowIIDError(f"{path} is damaged. Run `flowiid bench` again into a new folder.") from error
 
         record = ResultRecord.parse(load(folder / RESULT), folder / RESULT)
-        stored = {name: load(folder / "methods" / method.folder / "scores.json") for name, method in record.methods.items()}
+        stored = {
+            name: load(folder / "methods" / method.folder / "scores.json") for name, method in record.methods.items()
+        }
 
         def table(part: str, columns: list[str]) -> pd.DataFrame:
             rows = [(record.protocol.name, name, *row) for name, tables in stored.items() for row in tables[part]]

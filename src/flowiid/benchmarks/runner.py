@@ -31,7 +31,10 @@ class MethodsFailed(FlowIIDError):
 
     def __init__(self, failures: Mapping[str, str], result: Result | None) -> None:
         kept = result.record.methods if result else {}
-        lines = [f"{name}: {reason}" + (" Its earlier scores stand." if name in kept else "") for name, reason in failures.items()]
+        lines = [
+            f"{name}: {reason}" + (" Its earlier scores stand." if name in kept else "")
+            for name, reason in failures.items()
+        ]
         super().__init__("\n".join(lines))
         self.result = result
 
@@ -154,7 +157,9 @@ def _commit(methods: dict[str, MethodRecord], test_set: TestSet, out: Path, pict
 def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    processor = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+    processor = next(
+        (line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine()
+    )
     torch = sys.modules.get("torch")
     gpu = f", {torch.cuda.get_device_name()}" if torch and torch.cuda.is_initialized() else ""
     return f"{core_count()} cores of {processor}{gpu}"

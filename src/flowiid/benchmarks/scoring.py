@@ -26,7 +26,9 @@ def conform(prediction: Image, truth: Image, settings: Preparation) -> Image:
 def pairs_of(sample: Sample, prediction: Prediction, settings: Preparation) -> dict[str, Pair]:
     """Pair each component that has both a truth and a prediction."""
     pairs = {}
-    for component, truth, predicted in zip(Prediction._fields, (sample.albedo, sample.shading), prediction, strict=True):
+    for component, truth, predicted in zip(
+        Prediction._fields, (sample.albedo, sample.shading), prediction, strict=True
+    ):
         if truth is not None and predicted is not None:
             mask = sample.mask
             if component == "shading" and settings.max_shading:
@@ -35,7 +37,9 @@ def pairs_of(sample: Sample, prediction: Prediction, settings: Preparation) -> d
     return pairs
 
 
-def pool_albedo(samples: list[Sample], predictions: list[Prediction], settings: Preparation) -> tuple[Sample, Prediction]:
+def pool_albedo(
+    samples: list[Sample], predictions: list[Prediction], settings: Preparation
+) -> tuple[Sample, Prediction]:
     """Return a scene as one sample, and the albedo that its mean image and mean predicted shading give."""
     shadings = []
     for sample, prediction in zip(samples, predictions, strict=True):

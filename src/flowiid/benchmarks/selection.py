@@ -49,10 +49,14 @@ def digest_frames(frames: list[Frame]) -> dict[str, str]:
     files = list({file for frame in frames for file in frame.files.values()})
     with ThreadPoolExecutor(core_count()) as pool:
         hashes = dict(zip(files, pool.map(File.digest, files), strict=True))
-    return {f.key: digest({role: hashes[file] for role, file in f.files.items()}, f.scene, f.color_space) for f in frames}
+    return {
+        f.key: digest({role: hashes[file] for role, file in f.files.items()}, f.scene, f.color_space) for f in frames
+    }
 
 
-def select(protocol: Protocol, data: Path, source: str | None = None, extra: Path | None = None, subset: bool = False) -> TestSet:
+def select(
+    protocol: Protocol, data: Path, source: str | None = None, extra: Path | None = None, subset: bool = False
+) -> TestSet:
     source = source or protocol.source or "folder"
     everything = list_frames(source, data)
     frames, missing = _choose(protocol.samples, everything)
@@ -63,7 +67,9 @@ def select(protocol: Protocol, data: Path, source: str | None = None, extra: Pat
         frames, everything = frames + added, everything + added
     missing += dict.fromkeys(frame.problem.rstrip(".") for frame in frames if frame.problem)
     if missing and not subset:
-        raise FlowIIDError(f"{data} is incomplete for {protocol.name}: {some(missing, 30)}. Complete it, or pass --subset.")
+        raise FlowIIDError(
+            f"{data} is incomplete for {protocol.name}: {some(missing, 30)}. Complete it, or pass --subset."
+        )
     frames = [frame for frame in frames if not frame.problem]
     if not frames:
         raise FlowIIDError(f"{data} holds no sample that {protocol.name} scores (split: {protocol.samples.split}).")
@@ -73,7 +79,9 @@ def select(protocol: Protocol, data: Path, source: str | None = None, extra: Pat
     for frame in everything:
         if frame.key != frame.scene and (source == "mid" or "light" in frame.key.removeprefix(frame.scene).lower()):
             lights[frame.scene].append(frame)
-    return TestSet(protocol, source, [f for f in frames if f.scene not in duplicates], dict(lights), missing, duplicates)
+    return TestSet(
+        protocol, source, [f for f in frames if f.scene not in duplicates], dict(lights), missing, duplicates
+    )
 
 
 def _choose(selection: Selection, everything: list[Frame]) -> tuple[list[Frame], list[str]]:
@@ -101,7 +109,9 @@ def find_duplicates(source: str, frames: list[Frame], likeness: float) -> dict[s
 
     def signature(frame: Frame) -> np.ndarray:
         sample = read_frame(source, frame)
-        thumbnail = resize_area(channel_mean(sample.image if sample.albedo is None else sample.albedo), (64, 64)).ravel()
+        thumbnail = resize_area(
+            channel_mean(sample.image if sample.albedo is None else sample.albedo), (64, 64)
+        ).ravel()
         centred = thumbnail - thumbnail.mean()
         return centred / max(float(np.linalg.norm(centred)), 1e-12)
 

@@ -27,7 +27,9 @@ def _file_of(module: str) -> Path | None:
 def _imports(module: str) -> list[str]:
     path = _file_of(module)
     found = _IMPORT.findall(path.read_text("utf-8")) if path else []
-    named = [name for parent, names in found for name in (parent, *(f"{parent}.{n}" for n in re.findall(r"\w+", names)))]
+    named = [
+        name for parent, names in found for name in (parent, *(f"{parent}.{n}" for n in re.findall(r"\w+", names)))
+    ]
     return [name for name in named if not name.startswith(_BYSTANDERS) and _file_of(name)]
 
 

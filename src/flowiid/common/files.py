@@ -89,7 +89,9 @@ def exclusive(output: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout as error:
-        raise FlowIIDError(f"Another flowiid command is writing {output}. Wait for it, or choose another --out.") from error
+        raise FlowIIDError(
+            f"Another flowiid command is writing {output}. Wait for it, or choose another --out."
+        ) from error
     try:
         yield
     finally:

@@ -50,7 +50,9 @@ def parallel_map(
             try:
                 yield from ahead(partial(pool.submit, function), items, 8 * workers)
             except BrokenProcessPool as error:
-                raise FlowIIDError("A worker was killed, perhaps for memory. Run again with fewer --workers.") from error
+                raise FlowIIDError(
+                    "A worker was killed, perhaps for memory. Run again with fewer --workers."
+                ) from error
 
 
 def _start_worker() -> None:

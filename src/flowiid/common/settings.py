@@ -19,7 +19,9 @@ MAX_NESTING = 16
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
     @classmethod
     def parse(cls, values: object, origin: object) -> Self:
@@ -45,7 +47,9 @@ class Versioned(Settings):
     @classmethod
     def parse(cls, values: object, origin: object) -> Self:
         if isinstance(values, dict) and values.get("format", 1) != 1:
-            raise FlowIIDError(f"{origin} has format {values['format']}, and this flowiid reads format 1. Upgrade flowiid.")
+            raise FlowIIDError(
+                f"{origin} has format {values['format']}, and this flowiid reads format 1. Upgrade flowiid."
+            )
         return super().parse(values, origin)
 
 
@@ -79,7 +83,9 @@ def parse_yaml(text: str | bytes, origin: object) -> Any:
     # Aliases let a few lines stand for billions of values.
     level, count = [document], 0
     for _ in range(MAX_NESTING):
-        groups = [value.values() if isinstance(value, dict) else value for value in level if isinstance(value, dict | list)]
+        groups = [
+            value.values() if isinstance(value, dict) else value for value in level if isinstance(value, dict | list)
+        ]
         count += sum(map(len, groups))
         if count > MAX_VALUES:
             break

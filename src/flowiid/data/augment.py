@@ -57,7 +57,9 @@ def _texture(index: int) -> np.ndarray:
 
 def _retextured(albedo: Image, rng: Generator) -> Image:
     side = len(albedo)
-    matrix = cv2.getRotationMatrix2D(rng.uniform(0, SIDE, 2).tolist(), rng.uniform(0, 360), np.exp(rng.uniform(-0.5, 0.8)))
+    matrix = cv2.getRotationMatrix2D(
+        rng.uniform(0, SIDE, 2).tolist(), rng.uniform(0, 360), np.exp(rng.uniform(-0.5, 0.8))
+    )
     source = _texture(int(rng.integers(_TEXTURES))).astype(np.float32)
     texture = cv2.warpAffine(source, matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
     return texture if rng.random() < 0.7 else np.sqrt(texture * albedo)

@@ -8,7 +8,11 @@ from flowiid.data.shards import ShardIndex
 def dataset_card(index: ShardIndex, source: Source) -> str:
     counts = {split: sum(e.samples for name, e in index.shards.items() if name.startswith(split)) for split in SPLITS}
     files = [{"split": split, "path": f"{split}/*.tar"} for split, count in counts.items() if count]
-    header = {"license": source.LICENSE, "tags": ["webdataset"], "configs": [{"config_name": "default", "data_files": files}]}
+    header = {
+        "license": source.LICENSE,
+        "tags": ["webdataset"],
+        "configs": [{"config_name": "default", "data_files": files}],
+    }
     return f"""---
 {yaml_text(header)}---
 

@@ -66,11 +66,19 @@ def _state_of(frames: list[Frame]) -> str:
     """Tell whether a finished shard's files have changed since. This never leaves the machine, so times will do."""
     files = [file for frame in frames for file in frame.files.values()]
     stats = {path: Path(path).stat() for path in {file.path for file in files} if Path(path).exists()}
-    return digest([(f.key, f.split, f.problem, f.color_space) for f in frames], {p: (s.st_size, s.st_mtime_ns) for p, s in stats.items()})
+    return digest(
+        [(f.key, f.split, f.problem, f.color_space) for f in frames],
+        {p: (s.st_size, s.st_mtime_ns) for p, s in stats.items()},
+    )
 
 
 def convert_dataset(
-    settings: ConvertSettings, root: Path, out: Path, work: Path, workers: int | None = None, scheduler: str | None = None
+    settings: ConvertSettings,
+    root: Path,
+    out: Path,
+    work: Path,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> list[Row]:
     """Convert in `work`, which belongs to these settings and survives a kill, then move the result to `out`."""
     require_replaceable(out, INDEX)
@@ -89,7 +97,9 @@ def convert_dataset(
             if path.relative_to(folder).as_posix() not in entries:
                 path.unlink()
         pq.write_table(pa.Table.from_pylist(rows, MANIFEST_SCHEMA), folder / MANIFEST)
-        index = ShardIndex(source=settings.kind, recipe=settings.recipe, manifest_sha256=file_digest(folder / MANIFEST), shards=entries)
+        index = ShardIndex(
+            source=settings.kind, recipe=settings.recipe, manifest_sha256=file_digest(folder / MANIFEST), shards=entries
+        )
         write_json(folder / INDEX, index.plain())
         write_atomic(folder / "README.md", dataset_card(index, get_source(settings.kind)))
         publish(folder, out)
@@ -106,7 +116,11 @@ def _finish_shards(
 
     def finished(name: str) -> bool:
         shard, receipt = work / "shards" / name, receipts[name]
-        return shard.exists() and receipt.exists() and shard.stat().st_mtime_ns == json.loads(receipt.read_bytes())["written"]
+        return (
+            shard.exists()
+            and receipt.exists()
+            and shard.stat().st_mtime_ns == json.loads(receipt.read_bytes())["written"]
+        )
 
     unfinished = {name for name in plan if not finished(name)}
     todo = [frame for name, members in plan.items() if name in unfinished for frame in members]
@@ -118,7 +132,9 @@ def _finish_shards(
             if name in unfinished:
                 shard = work / "shards" / name
                 rows = write_shard(shard, islice(results, len(members)))
-                write_json(receipts[name], {"rows": rows, "sha256": file_digest(shard), "written": shard.stat().st_mtime_ns})
+                write_json(
+                    receipts[name], {"rows": rows, "sha256": file_digest(shard), "written": shard.stat().st_mtime_ns}
+                )
                 advance(len(members))
             yield name, json.loads(receipts[name].read_bytes())
 

@@ -28,7 +28,13 @@ class Loader:
     """`loader[n]` is this rank's part of batch n. An epoch is as long as all portions together, and fully shuffled."""
 
     def __init__(
-        self, portions: Sequence[Portion], augmentation: Augmentation, batch_size: int, seed: int = 0, rank: int = 0, ranks: int = 1
+        self,
+        portions: Sequence[Portion],
+        augmentation: Augmentation,
+        batch_size: int,
+        seed: int = 0,
+        rank: int = 0,
+        ranks: int = 1,
     ) -> None:
         if empty := [portion.folder.location for portion in portions if not portion.rows]:
             raise FlowIIDError(f"{empty[0]} has no training samples. Its scenes are all in other splits.")
@@ -59,6 +65,8 @@ class Loader:
         samples = []
         for position in range(first, first + self.batch_size):
             folder, row = self.pick(position)
-            samples.append(augment(folder.read(row), self.augmentation, np.random.default_rng([self.seed, position, 1])))
+            samples.append(
+                augment(folder.read(row), self.augmentation, np.random.default_rng([self.seed, position, 1]))
+            )
         albedo, shading, mask = map(np.stack, zip(*samples, strict=True))
         return {"albedo": albedo, "shading": shading, "mask": mask[..., None]}

@@ -73,6 +73,8 @@ def lit_views(groups: Mapping[str, dict[str, File]]) -> Iterable[tuple[str, dict
     for name, own in groups.items():
         if name in lit_scenes and "image" not in own:
             continue
-        shared = {role: file for role, file in groups.get(without_light(name), {}).items() if role in ("albedo", "mask")}
+        shared = {
+            role: file for role, file in groups.get(without_light(name), {}).items() if role in ("albedo", "mask")
+        }
         files = shared | own
         yield name, files, missing(files, {"image": f"The image {name}", "albedo": f"{without_light(name)}_albedo"})

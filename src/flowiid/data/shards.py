@@ -57,7 +57,11 @@ def encode(sample: Sample) -> dict[str, Any]:
     assert sample.albedo is not None and sample.shading is not None
     # A dot in a key would merge samples. The hash keeps keys apart that differ only in such characters.
     record: dict[str, Any] = {"__key__": f"{re.sub(r'[^A-Za-z0-9-]', '_', sample.key)[-64:]}-{digest(sample.key)[:8]}"}
-    for name, array in (("albedo", quantise(sample.albedo)), ("shading", quantise(sample.shading)), ("mask", sample.mask)):
+    for name, array in (
+        ("albedo", quantise(sample.albedo)),
+        ("shading", quantise(sample.shading)),
+        ("mask", sample.mask),
+    ):
         np.save(buffer := io.BytesIO(), array)
         record[f"{name}.npy"] = buffer.getvalue()
     return record | {"json": json.dumps({"key": sample.key, "scene": sample.scene, "split": sample.split}).encode()}
@@ -122,4 +126,6 @@ class ShardFolder:
                     arrays[member.name.split(".")[1]] = np.lib.format.read_array(stream, allow_pickle=False)
             return Stored(**arrays)
         except (tarfile.TarError, ValueError, TypeError, EOFError) as error:
-            raise FlowIIDError(f"{self.location}/{row['shard']} is damaged at {row['key']}. Convert or pull it again.") from error
+            raise FlowIIDError(
+                f"{self.location}/{row['shard']} is damaged at {row['key']}. Convert or pull it again."
+            ) from error

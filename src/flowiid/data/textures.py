@@ -52,7 +52,9 @@ def _mottled(rng: Generator) -> Image:
 
 
 def _grain(rng: Generator) -> Image:
-    noise = fractal_noise(rng, SIDE, int(rng.choice([4, 8, 24])), rng.uniform(0.3, 0.7), stretch=int(rng.choice([1, 8, 16])))
+    noise = fractal_noise(
+        rng, SIDE, int(rng.choice([4, 8, 24])), rng.uniform(0.3, 0.7), stretch=int(rng.choice([1, 8, 16]))
+    )
     return _blend(rng, (0.5 + 0.5 * np.sin(noise * rng.uniform(1, 7))) ** rng.uniform(1, 4))
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from flowiid.models.network import FlowIID
 
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
+GRAPH = "model.onnx"  # only in a compact checkpoint
 BUILT_IN = {"flowiid-lite": Path(__file__).parent / "flowiid-lite"}
 
 
@@ -30,14 +31,19 @@ class Checkpoint:
             folder = folder.parent
         for name in (CONFIG, WEIGHTS):
             if not (folder / name).is_file():
-                raise FlowIIDError(f"{folder / name} is missing. A model is a checkpoint's folder, or {', '.join(BUILT_IN)}.")
+                raise FlowIIDError(
+                    f"{folder / name} is missing. A model is a checkpoint's folder, or {', '.join(BUILT_IN)}."
+                )
         info = CheckpointInfo.load(folder / CONFIG)
         if kind not in (None, info.kind):
             raise FlowIIDError(f"{folder} is a {info.kind} checkpoint, and a {kind} checkpoint is needed here.")
         return cls(folder, info)
 
+    def files(self) -> list[Path]:
+        return [path for name in (WEIGHTS, CONFIG, GRAPH) if (path := self.folder / name).exists()]
+
     def digest(self) -> str:
-        return digest(file_digest(self.folder / WEIGHTS), self.info.plain())
+        return digest([file_digest(path) for path in self.files()])
 
     def load_into(self, module: "nn.Module", prefix: str = "") -> None:
         from safetensors import SafetensorError

@@ -11,7 +11,7 @@ from flowiid.common.errors import FlowIIDError
 from flowiid.imaging.color import Image, Mask, as_rgb, channel_mean, percentile, tonemap_scale
 from flowiid.imaging.resize import resize_area, scaled, size_of
 from flowiid.imaging.upsample import extend_outside, upsample_shading
-from flowiid.models.checkpoint import Checkpoint
+from flowiid.models.checkpoint import GRAPH, Checkpoint
 from flowiid.models.config import CheckpointInfo, Inference
 
 Engine = Callable[[Image, Image], Image]  # 1×3×H×W image and 1×C×h×w noise → 1×1×H×W shading
@@ -33,19 +33,23 @@ class Decomposer:
     @classmethod
     def load(cls, model: str | Path, precision: str = "float32", **changes: object) -> Self:
         """Load a built-in model, a checkpoint or an ONNX file. `changes` replace its `Inference` settings."""
-        if Path(model).suffix.lower() == ".onnx":
-            from flowiid.models.onnx_engine import load_onnx
+        from flowiid.models.onnx_engine import load_onnx
 
+        if Path(model).suffix.lower() == ".onnx":
             engine, stored = load_onnx(Path(model))
             info = _changed(stored, changes)
             if info.inference.steps != stored.inference.steps or precision != "float32":
                 raise FlowIIDError(f"{model} has its steps and precision built in. Use the checkpoint to change them.")
             return cls(engine, info)
+        checkpoint = Checkpoint.open(model)
+        info, graph = _changed(checkpoint.info, changes), checkpoint.folder / GRAPH
+        if graph.exists() and precision == "float32":
+            engine, stored = load_onnx(graph)
+            if stored.inference.steps == info.inference.steps:
+                return cls(engine, info)
         from flowiid.models.engine import make_engine
 
-        checkpoint = Checkpoint.open(model)
-        info = _changed(checkpoint.info, changes)
-        return cls(make_engine(checkpoint, info.inference.steps, precision), info)
+        return cls(make_engine(checkpoint.network(), info.inference.steps, precision), info)
 
     def __call__(self, image: Image, mask: Mask | None = None) -> Decomposition:
         """Decompose a linear H×W×C image. Pixels outside `mask` are black to the network."""
@@ -55,7 +59,10 @@ class Decomposer:
             small, valid = resize_area(image, size), np.ones(size, bool)
         else:
             cover = resize_area(mask[..., None].astype(np.float32), size)
-            small, valid = resize_area(image * mask[..., None], size) / np.maximum(cover, 0.5) * (cover > 0.5), cover[..., 0] > 0.5
+            small, valid = (
+                resize_area(image * mask[..., None], size) / np.maximum(cover, 0.5) * (cover > 0.5),
+                cover[..., 0] > 0.5,
+            )
         peak = percentile(small[::2, ::2], 99, valid[::2, ::2])
         gain = np.float32(np.clip(peak, *settings.exposure) / peak if peak > 1e-20 else 1)
         small = np.maximum(small * gain, 0)
@@ -76,7 +83,11 @@ class Decomposer:
         padded = np.pad(image, padding, mode="symmetric")
         shape = 1, config.latent_channels, *(side // config.latent_stride for side in size_of(padded))
         # The same noise for every image of a size, so that neither order nor batch changes a result.
-        noise = np.random.RandomState(0).standard_normal(shape) if self.info.inference.noise == "seeded" else np.zeros(shape)
+        noise = (
+            np.random.RandomState(0).standard_normal(shape)
+            if self.info.inference.noise == "seeded"
+            else np.zeros(shape)
+        )
         return self.engine(padded.transpose(2, 0, 1)[None], noise.astype(np.float32))[0, 0, :height, :width, None]
 
 

@@ -26,7 +26,9 @@ class ImageEncoder(nn.Module):
         (stem, first, second), (fine, middle, coarse) = config.encoder_widths, config.unet_widths
         groups, early_groups = config.groups, min(config.groups, 2)
         self.guided = config.guided
-        self.stem = nn.Sequential(conv3(PATCH_CHANNELS if self.guided else 3, stem), normalisation(early_groups, stem), nn.SiLU())
+        self.stem = nn.Sequential(
+            conv3(PATCH_CHANNELS if self.guided else 3, stem), normalisation(early_groups, stem), nn.SiLU()
+        )
         self.block1 = ResidualBlock(stem, first, early_groups, resample="halve")
         self.block2 = ResidualBlock(first, second, groups, resample="halve")
         self.block3 = ResidualBlock(second, fine, groups, resample="halve")

@@ -41,8 +41,8 @@ def log_patches(image: Tensor) -> Tensor:
 
 def _cosine_basis(length: int, like: Tensor) -> tuple[Tensor, Tensor]:
     """Return the eigenvectors, as rows, and the eigenvalues of the second difference with free ends."""
-    index = torch.arange(length, device=like.device)
-    angle = index * (math.pi / length)
+    index = torch.arange(length, dtype=like.dtype, device=like.device)
+    angle = index * math.pi / (index[-1:] + 1)  # the length as a tensor, which ONNX can leave free
     basis = (angle[:, None] * (index + 0.5)).cos()
     return basis * basis.square().sum(dim=1, keepdim=True).rsqrt(), 4 * (angle / 2).sin() ** 2
 
@@ -70,14 +70,19 @@ class Guide(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         sources = config.unet_widths[0], config.encoder_widths[2], config.encoder_widths[1]
-        self.projections = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in zip(sources, config.vae_widths[3:0:-1], strict=True))
+        self.projections = nn.ModuleList(
+            nn.Conv2d(a, b, 1) for a, b in zip(sources, config.vae_widths[3:0:-1], strict=True)
+        )
         self.exit = conv3(config.vae_widths[0], 9)  # two gates for each of 2×2 pixels, and a smooth correction
 
     def forward(self, decoder: ShadingDecoder, latent: Tensor, guides: tuple[Tensor, ...], image: Tensor) -> Tensor:
         projected = [project(guide) for project, guide in zip(self.projections, guides[::-1], strict=True)]
         maps = self.exit(decoder.features(latent, projected)).float().contiguous()
         with torch.autocast(image.device.type, enabled=False):
-            gates, correction = pixel_shuffle(maps[:, :8].sigmoid(), 2), interpolate(maps[:, 8:], scale_factor=2.0, mode="bilinear")
+            gates, correction = (
+                pixel_shuffle(maps[:, :8].sigmoid(), 2),
+                interpolate(maps[:, 8:], scale_factor=2.0, mode="bilinear"),
+            )
             grey, lit = log_grey(image), (image.sum(dim=1, keepdim=True) > 0).float()  # masked pixels are black
             down, across = differences(grey)
             known_down, known_across = (lit * (1 + change) for change in differences(lit))

@@ -19,7 +19,9 @@ class UNet(nn.Module):
         fine, middle, coarse = config.unet_widths
         groups, time, heads = config.groups, config.time_width, config.heads
         self.time_width, self.concatenate = time, config.concatenate
-        self.time = nn.Sequential(nn.Linear(time, time), nn.SiLU(), nn.Linear(time, time), nn.SiLU(), nn.Linear(time, time))
+        self.time = nn.Sequential(
+            nn.Linear(time, time), nn.SiLU(), nn.Linear(time, time), nn.SiLU(), nn.Linear(time, time)
+        )
         self.entry = conv3(config.latent_channels + fine * config.concatenate, fine)
         self.down1 = ResidualBlock(fine, middle, groups, time)
         self.down2 = ResidualBlock(middle, coarse, groups, time, heads, "halve")
@@ -31,7 +33,9 @@ class UNet(nn.Module):
 
     def forward(self, latent: Tensor, t: Tensor, features: Features) -> Tensor:
         time = self.time(sinusoids(t, self.time_width))
-        entered = self.entry(torch.cat([latent.to(features.f3.dtype), features.f3], dim=1) if self.concatenate else latent)
+        entered = self.entry(
+            torch.cat([latent.to(features.f3.dtype), features.f3], dim=1) if self.concatenate else latent
+        )
         skip = self.down1(entered + features.f4, time)
         x = self.down2(skip + features.f5, time) + features.f6
         if self.bottom is not None:

@@ -83,7 +83,11 @@ class Params(Versioned):
     @property
     def result_folders(self) -> list[Path]:
         """Taken from the parameters and never from the disk, where stages that are switched off leave theirs."""
-        return [Path("reports/scores", stage, name) for stage, names in (("bench", self.benchmarks), ("sweep", self.sweeps)) for name in names]
+        return [
+            Path("reports/scores", stage, name)
+            for stage, names in (("bench", self.benchmarks), ("sweep", self.sweeps))
+            for name in names
+        ]
 
     def conversion(self, name: str) -> ConvertSettings:
         source = self.all_sources.get(name, SourceParams(kind="folder"))
@@ -104,7 +108,10 @@ class Params(Versioned):
         references = [("mix", name, shards) for name in self.mix]
         for name, finetune in self.finetunes.items():
             bases = [model for model in self.models if model != name]
-            references += [(f"finetunes.{name}.source", finetune.source, shards), (f"finetunes.{name}.base", finetune.base, bases)]
+            references += [
+                (f"finetunes.{name}.source", finetune.source, shards),
+                (f"finetunes.{name}.base", finetune.base, bases),
+            ]
         for name, sweep in self.sweeps.items():
             references += [("sweeps", name, list(self.benchmarks)), (f"sweeps.{name}.model", sweep.model, self.models)]
         for where, name, known in references:

@@ -46,7 +46,11 @@ def load_profile(name: str, root: Path, available: Collection[str] | None = None
     """Load a profile. Optional sources that are not among the `available` datasets are left out."""
     values = _profile_values(name, root)
     params = Params.parse(values, f"The profile {name}")
-    for source in [n for n, source in params.all_sources.items() if source.optional and available is not None and n not in available]:
+    for source in [
+        n
+        for n, source in params.all_sources.items()
+        if source.optional and available is not None and n not in available
+    ]:
         say(f"{source} has no path, so this runs without it. To add it, pass --data {source}=PATH with --profile.")
         for section in ("sources", "private_sources", "mix"):
             values.get(section, {}).pop(source, None)
@@ -71,7 +75,9 @@ def load_params(root: Path = Path()) -> Params:
     values = read_yaml(root / PARAMS)
     params = Params.parse(values, PARAMS)
     if absent := [name for name in Params.model_fields if name not in values]:
-        raise FlowIIDError(f"{PARAMS} lacks {some(absent)}. DVC needs it whole: `flowiid run --profile NAME --force` rewrites it.")
+        raise FlowIIDError(
+            f"{PARAMS} lacks {some(absent)}. DVC needs it whole: `flowiid run --profile NAME --force` rewrites it."
+        )
     return params
 
 
@@ -92,4 +98,6 @@ def require_unedited(root: Path) -> None:
     if path.exists():
         header = _HEADER.search(path.read_text("utf-8", "replace"))
         if not header or header[1] != digest(read_yaml(path)):
-            raise FlowIIDError(f"{PARAMS} was edited, and --profile would overwrite it. Run without --profile, or add --force.")
+            raise FlowIIDError(
+                f"{PARAMS} was edited, and --profile would overwrite it. Run without --profile, or add --force."
+            )

@@ -59,7 +59,9 @@ class TrainingLog:
     Entries queue up and a thread sends them, so a slow or absent server never holds up or ends the training.
     """
 
-    def __init__(self, name: str, work: Path, parameters: Mapping[str, Any], hashes: Mapping[str, str], enabled: bool) -> None:
+    def __init__(
+        self, name: str, work: Path, parameters: Mapping[str, Any], hashes: Mapping[str, str], enabled: bool
+    ) -> None:
         self._name, self._id_file, self._enabled = name, work / "mlflow-run", enabled
         self._parameters, self._tags = parameters, provenance() | {f"{k}_hash": v for k, v in hashes.items()}
         self._waiting: deque[Callable[[Any, str], object]] = deque()
@@ -74,7 +76,9 @@ class TrainingLog:
             self._sender.start()
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
         if self._enabled:
             status = "FINISHED" if kind is None else "KILLED" if kind is KeyboardInterrupt else "FAILED"
             self._waiting.append(lambda client, run: client.set_terminated(run, status))

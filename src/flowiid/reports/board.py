@@ -55,7 +55,12 @@ class Board:
     @property
     def figures(self) -> list[Figure]:
         metrics = self.record.protocol.metrics
-        return [(part, name) for part in ("albedo", "shading", "both") for name in metrics if part in metrics[name].components]
+        return [
+            (part, name)
+            for part in ("albedo", "shading", "both")
+            for name in metrics
+            if part in metrics[name].components
+        ]
 
     def higher_is_better(self, figure: Figure) -> bool:
         return self.record.protocol.metrics[figure[1]].higher_is_better
@@ -79,7 +84,9 @@ def _entries(result: Result) -> Iterable[Entry]:
 def _ranked(entries: list[Entry], record: ResultRecord) -> list[Entry]:
     figure = ranking_figure(record)
     sign = -1 if record.protocol.metrics[figure[1]].higher_is_better else 1
-    errors = {e.name: sign * e.figures[figure][0] for e in entries if figure in e.figures and not e.record.seen_test_scenes}
+    errors = {
+        e.name: sign * e.figures[figure][0] for e in entries if figure in e.figures and not e.record.seen_test_scenes
+    }
     ranks = {name: 1 + sum(other < error for other in errors.values()) for name, error in errors.items()}
     return sorted((replace(e, rank=ranks.get(e.name)) for e in entries), key=lambda e: (e.rank is None, e.rank or 0))
 
@@ -102,5 +109,13 @@ def load_boards(folders: Iterable[Path]) -> list[Board]:
         shown = max(results, key=lambda result: len(result.record.pictured))
         record, name = shown.record, shown.record.protocol.name
         slug = name if protocols[name] == 1 else f"{name}-{fingerprint[:8]}"
-        boards.append(Board(slug, record, shown.folder / "truth" / fingerprint, record.pictured, _ranked(list(entries.values()), record)))
+        boards.append(
+            Board(
+                slug,
+                record,
+                shown.folder / "truth" / fingerprint,
+                record.pictured,
+                _ranked(list(entries.values()), record),
+            )
+        )
     return boards

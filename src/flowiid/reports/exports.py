@@ -60,7 +60,10 @@ def to_markdown(table: Table) -> str:
     for section, rows in groupby(table.rows, lambda row: row.section):
         if section:
             lines.append(line([f"*{text(section)}*", *[""] * len(headings)]))
-        lines += [line([text(row.label), *(f"**{cell.text}**" if cell.best else cell.text for cell in row.cells)]) for row in rows]
+        lines += [
+            line([text(row.label), *(f"**{cell.text}**" if cell.best else cell.text for cell in row.cells)])
+            for row in rows
+        ]
     return "\n".join([*lines, "", text(table.note)]).rstrip() + "\n"
 
 
@@ -71,7 +74,12 @@ def to_latex(table: Table) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(cells) + r" \\"
 
-    lines = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering", rf"\caption{{{text(f'{table.title}. {table.note}'.strip())}}}"]
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{text(f'{table.title}. {table.note}'.strip())}}}",
+    ]
     lines += [rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}", r"\toprule"]
     if any(group for group, _ in table.groups):
         lines.append(line(["", *(rf"\multicolumn{{{span}}}{{c}}{{{text(group)}}}" for group, span in table.groups)]))
@@ -80,12 +88,17 @@ def to_latex(table: Table) -> str:
             lines.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}")
             first += span
     arrows = {True: r"$\uparrow$", False: r"$\downarrow$"}
-    lines.append(line(["Method", *(text(c.label) + (arrows[c.higher_is_better] if c.group else "") for c in table.columns)]))
+    lines.append(
+        line(["Method", *(text(c.label) + (arrows[c.higher_is_better] if c.group else "") for c in table.columns)])
+    )
     for section, rows in groupby(table.rows, lambda row: row.section):
         lines.append(r"\midrule")
         if section:
             lines.append(line([rf"\multicolumn{{{len(table.columns) + 1}}}{{l}}{{\emph{{{text(section)}}}}}"]))
-        lines += [line([text(row.label), *(rf"\textbf{{{c.text}}}" if c.best else text(c.text) for c in row.cells)]) for row in rows]
+        lines += [
+            line([text(row.label), *(rf"\textbf{{{c.text}}}" if c.best else text(c.text) for c in row.cells)])
+            for row in rows
+        ]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
 
 

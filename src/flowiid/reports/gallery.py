@@ -35,7 +35,10 @@ def gallery(board: Board, site: Path) -> list[SceneView]:
     def copied(folder: Path, key: str) -> dict[str, str]:
         found = {layer: path for layer in _LAYERS if (path := folder / picture_name(key, layer)).exists()}
         (target := site / "pictures" / folder.name).mkdir(parents=True, exist_ok=True)
-        return {layer: Path(shutil.copyfile(path, target / path.name)).relative_to(site).as_posix() for layer, path in found.items()}
+        return {
+            layer: Path(shutil.copyfile(path, target / path.name)).relative_to(site).as_posix()
+            for layer, path in found.items()
+        }
 
     scores = pd.concat([entry.scores.assign(method=entry.name) for entry in board.entries])
     scene_of = dict(zip(scores["sample"], scores["scene"], strict=True))
@@ -44,7 +47,13 @@ def gallery(board: Board, site: Path) -> list[SceneView]:
     views = []
     for key in board.pictured:
         scene = scene_of.get(key, key)
-        strips = [Strip(entry.name, copied(entry.folder, key), means.get((scene, entry.name))) for entry in board.entries]
+        strips = [
+            Strip(entry.name, copied(entry.folder, key), means.get((scene, entry.name))) for entry in board.entries
+        ]
         known = [strip.score for strip in strips if strip.score is not None]
-        views.append(SceneView(scene, key, sum(known) / max(len(known), 1), [Strip("truth", copied(board.truth_folder, key)), *strips]))
+        views.append(
+            SceneView(
+                scene, key, sum(known) / max(len(known), 1), [Strip("truth", copied(board.truth_folder, key)), *strips]
+            )
+        )
     return sorted(views, key=lambda view: view.score, reverse=not board.higher_is_better(board.ranked_by))

@@ -17,7 +17,13 @@ _STYLESHEET = "flowiid.css"
 
 
 def write_site(boards: list[Board], out: Path) -> None:
-    pages = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
     comparison, quoted = mit_side_by_side(boards), published(boards)
     with atomic_folder(out, _STYLESHEET) as site:
         for asset in (_STYLESHEET, "flowiid.js"):

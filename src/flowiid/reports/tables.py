@@ -85,13 +85,17 @@ def _parameters(entry: Entry) -> Cell:
 
 
 def _method_note(protocol: Protocol) -> str:
-    return {"geometric": "Geometric means", "arithmetic": "Arithmetic means", "scene": "Means over scenes"}[protocol.average]
+    return {"geometric": "Geometric means", "arithmetic": "Arithmetic means", "scene": "Means over scenes"}[
+        protocol.average
+    ]
 
 
 def leaderboard(board: Board, costs: bool = True) -> Table:
     fair = [entry for entry in board.entries if not entry.record.seen_test_scenes]
     best = {
-        figure: (max if board.higher_is_better(figure) else min)((e.figures[figure][0] for e in fair if figure in e.figures), default=None)
+        figure: (max if board.higher_is_better(figure) else min)(
+            (e.figures[figure][0] for e in fair if figure in e.figures), default=None
+        )
         for figure in board.figures
     }
     columns = [_column(figure, board.higher_is_better(figure)) for figure in board.figures]
@@ -99,7 +103,10 @@ def leaderboard(board: Board, costs: bool = True) -> Table:
     for entry in board.entries:
         cells = [_figure(entry, figure, best[figure]) for figure in board.figures]
         if costs:
-            cells += [_parameters(entry), Cell() if entry.seconds is None else Cell(f"{entry.seconds:.3f}", entry.seconds)]
+            cells += [
+                _parameters(entry),
+                Cell() if entry.seconds is None else Cell(f"{entry.seconds:.3f}", entry.seconds),
+            ]
         trained_on = ", ".join(entry.record.declaration.trained_on)
         rows.append(Row(entry.name, cells, entry.marks, entry.rank, detail=trained_on and f"trained on {trained_on}"))
     record = board.record
@@ -119,7 +126,11 @@ def mit_side_by_side(boards: list[Board]) -> Table | None:
     for name, first in {entry.name: entry for board in reversed(shown) for entry in board.entries}.items():
         entries = [next((entry for entry in board.entries if entry.name == name), None) for board in shown]
         # A figure from scenes that the method was trained on would say nothing about the protocol.
-        cells = [_figure(e, (part, "lmse")) if e and not e.record.seen_test_scenes else Cell() for e in entries for part in parts]
+        cells = [
+            _figure(e, (part, "lmse")) if e and not e.record.seen_test_scenes else Cell()
+            for e in entries
+            for part in parts
+        ]
         rows.append(Row(name, cells, [mark for mark in first.marks if "test" not in mark]))
     columns = [Column(board.title, f"{part.capitalize()} LMSE") for board in shown for part in parts]
     note = "Only the protocol changes along a row. A dash: not run, or trained on that protocol's test scenes."
@@ -130,16 +141,26 @@ def published(boards: list[Board]) -> list[Table]:
     """The quoted tables, each with our rows under it, apart and unranked."""
     tables = []
     for slug, quoted in _Published.load(TEMPLATE / "benchmarks" / "published.yaml").tables.items():
-        rows = [Row(name, [Cell(text) for text in texts.split()], section=f"Quoted from {quoted.source}") for name, texts in quoted.rows.items()]
+        rows = [
+            Row(name, [Cell(text) for text in texts.split()], section=f"Quoted from {quoted.source}")
+            for name, texts in quoted.rows.items()
+        ]
         if quoted.columns == ["parameters"]:
             columns = [Column("", "Parameters")]
-            counted = {entry.name: entry for board in boards for entry in board.entries if entry.record.declaration.parameters}
+            counted = {
+                entry.name: entry for board in boards for entry in board.entries if entry.record.declaration.parameters
+            }
             rows += [Row(name, [_parameters(entry)], section="Scored here") for name, entry in counted.items()]
         else:
             figures = [(column.split()[0], column.split()[1]) for column in quoted.columns]
             columns = [_column(figure, figure[1].startswith("ssim")) for figure in figures]
             rows += [
-                Row(entry.name, [_figure(entry, figure) for figure in figures], entry.marks, section=f"Measured here, {board.title}")
+                Row(
+                    entry.name,
+                    [_figure(entry, figure) for figure in figures],
+                    entry.marks,
+                    section=f"Measured here, {board.title}",
+                )
                 for board in boards
                 if board.record.protocol.name in quoted.beside
                 for entry in board.entries

@@ -4,7 +4,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from flowiid.benchmarks.inputs import MANIFEST, check_manifest
+from flowiid.benchmarks.inputs import DECLARATION, MANIFEST, check_manifest
 from flowiid.benchmarks.method import Declaration, Method, Prediction, Query
 from flowiid.benchmarks.selection import TestSet
 from flowiid.common.errors import FlowIIDError, some
@@ -15,7 +15,6 @@ from flowiid.data.naming import add_file
 from flowiid.imaging.color import ColorSpace
 from flowiid.imaging.io import IMAGE_SUFFIXES, UnknownColorSpace, read_image
 
-DECLARATION = "method.yaml"
 _ENDINGS = {"albedo": "albedo", "shading": "shading", "r": "albedo", "s": "shading"}  # the last two are CRefNet's
 
 
@@ -50,9 +49,13 @@ def folder_method(name: str, root: Path, test_set: TestSet, color_space: ColorSp
     def read(query: Query) -> Prediction:
         layers = found[query.key]
         try:
-            return Prediction(*(read_image(layers[c], declaration.color_space) if c in layers else None for c in Prediction._fields))
+            return Prediction(
+                *(read_image(layers[c], declaration.color_space) if c in layers else None for c in Prediction._fields)
+            )
         except UnknownColorSpace as error:
-            raise FlowIIDError(f"{error} Say whether it is srgb or linear with --color-space, or in {root / DECLARATION}.") from error
+            raise FlowIIDError(
+                f"{error} Say whether it is srgb or linear with --color-space, or in {root / DECLARATION}."
+            ) from error
 
     with ThreadPoolExecutor(core_count()) as pool:
         hashes = list(pool.map(File.digest, (found[key][component] for key in keys for component in components)))

@@ -38,11 +38,15 @@ def _call(function: Callable[..., Any], declaration: Declaration, query: Query) 
     srgb = declaration.color_space == "srgb"
     # Copies, since a method that works in place must not change what the next one sees.
     image, *lights = (linear_to_srgb(image) if srgb else image.copy() for image in (query.image, *query.lights))
-    result = function(image, query.mask.copy(), lights) if declaration.multi_image else function(image, query.mask.copy())
+    result = (
+        function(image, query.mask.copy(), lights) if declaration.multi_image else function(image, query.mask.copy())
+    )
     if isinstance(result, Mapping):
         result = result.get("albedo"), result.get("shading")
     if not isinstance(result, tuple | list) or len(result) != 2:
-        raise FlowIIDError(f"For {query.key} it returned {type(result).__name__}. Return (albedo, shading); either may be None.")
+        raise FlowIIDError(
+            f"For {query.key} it returned {type(result).__name__}. Return (albedo, shading); either may be None."
+        )
     layers = []
     for component, layer in zip(Prediction._fields, result, strict=True):
         if layer is not None:

@@ -21,7 +21,11 @@ def marigold_method(name: str, repository: str, trained_on: list[str]) -> Method
     diffusers = import_extra("diffusers", "marigold")
     pipeline_class = diffusers.MarigoldIntrinsicsPipeline
     # A hub name can point to other weights tomorrow, so the files themselves are fingerprinted.
-    folder = Path(repository) if Path(repository).is_dir() else Path(pipeline_class.download(repository, use_safetensors=True))
+    folder = (
+        Path(repository)
+        if Path(repository).is_dir()
+        else Path(pipeline_class.download(repository, use_safetensors=True))
+    )
 
     def load() -> Predictor:
         import torch

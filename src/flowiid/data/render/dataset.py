@@ -38,7 +38,9 @@ def _write_scene(settings: RenderSettings, folder: Path, job: tuple[str, int]) -
 def render_dataset(settings: RenderSettings, out: Path, work: Path, workers: int | None = None) -> None:
     """Render into `work`, which belongs to these settings and survives a kill, then move it to `out`."""
     require_replaceable(out, _MARKER)
-    jobs = [("room", index) for index in range(settings.rooms)] + [("object", index) for index in range(settings.objects)]
+    jobs = [("room", index) for index in range(settings.rooms)] + [
+        ("object", index) for index in range(settings.objects)
+    ]
     with exclusive(out), progress("render", len(jobs)) as advance:
         for _ in parallel_map(partial(_write_scene, settings, work), jobs, workers):
             advance()

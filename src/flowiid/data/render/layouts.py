@@ -84,7 +84,11 @@ class _Room:
             self.add([_slab((0, y, 0), (x, 0.05, z))], 0.9, pale=True)
         for _ in range(rng.integers(1, 5)):  # pictures, doors and curtains
             size = np.array([rng.uniform(0.2, 0.7), rng.uniform(0.2, 0.9), 0.02])
-            mesh = shapes.cloth(rng, 24).placed((0, 0, 0.25), (size[0], 1.1, 0.7)) if rng.random() < 0.3 else _slab(0, size)
+            mesh = (
+                shapes.cloth(rng, 24).placed((0, 0, 0.25), (size[0], 1.1, 0.7))
+                if rng.random() < 0.3
+                else _slab(0, size)
+            )
             along, height = rng.uniform(-0.8, 0.8), rng.uniform(0.8, 1.7)
             if rng.random() < 0.65:
                 self.add([mesh.placed((along * x, height, 0.07 - z))], 0.15)
@@ -108,7 +112,9 @@ class _Room:
             meshes += [_slab((side * width / 2, top / 2, depth), (0.45 * width, 0.45 * top, 0.02)) for side in (1, -1)]
         elif kind == "sofa":
             top = 0.45
-            meshes = [shapes.cushion(rng, 20).placed(at, (1.8 * width, 0.6, 0.8)) for at in ((0, 0.2, 0), (0, 0.55, -0.3))]
+            meshes = [
+                shapes.cushion(rng, 20).placed(at, (1.8 * width, 0.6, 0.8)) for at in ((0, 0.2, 0), (0, 0.55, -0.3))
+            ]
         else:
             meshes = [shapes.SOLIDS[rng.integers(len(shapes.SOLIDS))](rng, 32).placed((0, 0.4 * top, 0), 0.6 * top)]
         turn = _yaw(rng.choice([0, rng.uniform(-1.5, 1.5)]))

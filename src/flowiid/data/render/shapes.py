@@ -62,7 +62,9 @@ def _waves(rng: Generator, points: Image, frequency: float) -> Image:
 
 def box() -> Mesh:
     face = np.array([[[-1.0, -1, 1], [-1, 1, 1]], [[1, -1, 1], [1, 1, 1]]])
-    return _faceted(np.concatenate([_triangles(np.roll(sign * face, axis, 2)) for axis in range(3) for sign in (1, -1)]))
+    return _faceted(
+        np.concatenate([_triangles(np.roll(sign * face, axis, 2)) for axis in range(3) for sign in (1, -1)])
+    )
 
 
 def blob(rng: Generator, detail: int) -> Mesh:

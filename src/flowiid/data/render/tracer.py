@@ -90,7 +90,9 @@ class _Geometry:
 
 def _lookup(texture: Image, texel: Image) -> Image:
     rows = np.pad(texel, ((0, 1024 - len(texel) % 1024), (0, 0))).reshape(-1, 1024, 2)  # remap takes only 2-D maps
-    return cv2.remap(texture, rows, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(-1, 3)[: len(texel)]
+    return cv2.remap(texture, rows, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(-1, 3)[
+        : len(texel)
+    ]
 
 
 def _on_sphere(square: Image) -> Image:
@@ -191,7 +193,9 @@ def render(scene: Scene, side: int, rng: Generator) -> tuple[Image, Image, Mask]
     direct = sum((_direct(geometry, light, hits, fine, rng) for light in scene.lights), np.zeros_like(albedo))
     row, column = np.divmod(hits.rays, fine)
     corner = np.flatnonzero((row % 2 == 0) & (column % 2 == 0))
-    coarse = _Hits(row[corner] // 2 * side + column[corner] // 2, hits.position[corner], hits.normal[corner], hits.albedo[corner])
+    coarse = _Hits(
+        row[corner] // 2 * side + column[corner] // 2, hits.position[corner], hits.normal[corner], hits.albedo[corner]
+    )
     mean_albedo = resize_area(albedo, (side, side))
     radiance = resize_area(albedo * direct, (side, side)) + mean_albedo * _bounced(geometry, scene, coarse, side, rng)
     covered = resize_area(_scatter(np.ones(len(hits.rays)), hits.rays, fine), (side, side))

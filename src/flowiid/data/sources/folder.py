@@ -45,5 +45,7 @@ def read(frame: Frame) -> Sample:
     try:
         image, albedo = (read_rgb(frame.files[role], frame.color_space) for role in ("image", "albedo"))
     except UnknownColorSpace as error:
-        raise FlowIIDError(f"{error} Write 'color_space: srgb' or 'linear' in a dataset.yaml in that folder.") from error
+        raise FlowIIDError(
+            f"{error} Write 'color_space: srgb' or 'linear' in a dataset.yaml in that folder."
+        ) from error
     return frame.sample(image, albedo, read_mask(frame.files["mask"]) if "mask" in frame.files else None)

@@ -43,7 +43,9 @@ def read_split_file(file: File) -> dict[FrameId, Split]:
                 if split:
                     splits[scene, camera, int(number)] = SPLITS[SPLITS.index(split)]
     except (ValueError, IndexError, csv.Error) as error:
-        raise FlowIIDError(f"{file}, line {header + rows.line_num}, is not a frame with its split. Fetch it again.") from error
+        raise FlowIIDError(
+            f"{file}, line {header + rows.line_num}, is not a frame with its split. Fetch it again."
+        ) from error
     return splits
 
 
@@ -63,15 +65,21 @@ def list_frames(root: Path) -> list[Frame]:
     frames = []
     for (scene, camera, number), files in found.items():
         key = f"{scene}/{camera}/frame.{number:04d}"
-        problem = None if len(files) == len(LAYERS) else missing(files, {r: f"{key}.{n}.hdf5" for n, r in LAYERS.items()})
+        problem = (
+            None if len(files) == len(LAYERS) else missing(files, {r: f"{key}.{n}.hdf5" for n, r in LAYERS.items()})
+        )
         if (scene, camera, number) not in splits:
             problem = f"{key} is not in the official split."
         elif (scene, camera) in _BROKEN:
             problem = f"{scene}/{camera} was released broken."
-        frames.append(Frame(key, scene, splits.get((scene, camera, number), scene_splits.get(scene, "train")), files, problem))
+        frames.append(
+            Frame(key, scene, splits.get((scene, camera, number), scene_splits.get(scene, "train")), files, problem)
+        )
     return frames
 
 
 def read(frame: Frame) -> Sample:
-    image, albedo, entity = (read_hdf5(frame.files[role], channels) for role, channels in (("image", 3), ("albedo", 3), ("mask", 1)))
+    image, albedo, entity = (
+        read_hdf5(frame.files[role], channels) for role, channels in (("image", 3), ("albedo", 3), ("mask", 1))
+    )
     return frame.sample(image, albedo, entity[..., 0] != -1)

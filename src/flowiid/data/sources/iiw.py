@@ -49,7 +49,13 @@ def list_frames(root: Path) -> list[Frame]:
             add_file(photos[file.stem], role, file)
     # The customary test split: every fifth id, sorted as text.
     return [
-        Frame(id, id, "train" if at % 5 else "test", files, missing(files, {"image": f"{id}.png", "judgements": f"{id}.json"}))
+        Frame(
+            id,
+            id,
+            "train" if at % 5 else "test",
+            files,
+            missing(files, {"image": f"{id}.png", "judgements": f"{id}.json"}),
+        )
         for at, (id, files) in enumerate(sorted(photos.items()))
     ]
 
@@ -73,4 +79,6 @@ def read_judgements(file: File) -> Judgements:
 def read(frame: Frame) -> Sample:
     image = read_rgb(frame.files["image"], "srgb")
     judgements = read_judgements(frame.files["judgements"])
-    return Sample(frame.key, frame.scene, frame.split, image, None, None, np.ones(image.shape[:2], bool), judgements, False)
+    return Sample(
+        frame.key, frame.scene, frame.split, image, None, None, np.ones(image.shape[:2], bool), judgements, False
+    )

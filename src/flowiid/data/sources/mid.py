@@ -39,7 +39,11 @@ def list_frames(root: Path) -> list[Frame]:
     for scene, names in scenes.items():
         split: Split = "test" if scene.startswith("everett") else hashed_split(room_of(scene), with_test=False)
         for light in {name.split("_")[1] for name in names if "dir_" in name}:
-            wanted = {"image": f"dir_{light}_mip2.exr", "probe": f"probes/dir_{light}_gray256.exr", "albedo": "albedo.exr"}
+            wanted = {
+                "image": f"dir_{light}_mip2.exr",
+                "probe": f"probes/dir_{light}_gray256.exr",
+                "albedo": "albedo.exr",
+            }
             files = {role: names[name] for role, name in (wanted | {"boxes": "meta.json"}).items() if name in names}
             problem = missing(files, {role: f"{scene}/{name}" for role, name in wanted.items()})
             frames.append(Frame(f"{scene}/dir_{int(light):02d}", scene, split, files, problem))

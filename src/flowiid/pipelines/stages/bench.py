@@ -38,5 +38,7 @@ def bench(params: Params, name: str) -> None:
 def sweep(params: Params, name: str) -> None:
     model, changes = params.sweeps[name].model, params.benchmarks[name].inference
     labels = {f"{model}, {steps} steps": steps for steps in params.sweeps[name].steps}
-    targets = {label: network_method(label, f"models/{model}", **changes | {"steps": steps}) for label, steps in labels.items()}
+    targets = {
+        label: network_method(label, f"models/{model}", **changes | {"steps": steps}) for label, steps in labels.items()
+    }
     _score(params, name, targets, Path("reports/scores/sweep", name))

@@ -25,14 +25,19 @@ _CORPORA = "hypersim", "interiorverse", "mid"
 
 
 def check(params: Params) -> None:
-    protocols = {name: Protocol.load(protocol_path(b.protocol, Path("benchmarks/protocols"))) for name, b in params.benchmarks.items()}
+    protocols = {
+        name: Protocol.load(protocol_path(b.protocol, Path("benchmarks/protocols")))
+        for name, b in params.benchmarks.items()
+    }
     methods = named_targets(params.methods)
     if clash := methods.keys() & set(params.models):
         raise FlowIIDError(f"params.yaml: methods repeats the model {some(clash)}. Every benchmark scores it already.")
     _check_training(params)
     stamps = {f"code/{name}": code_digest(f"flowiid.pipelines.stages.{name}") for name in ("render", "roster", "train")}
     templates = [*sorted((PACKAGE / "reports" / "templates").iterdir()), TEMPLATE / "benchmarks" / "published.yaml"]
-    stamps["code/report"] = digest(code_digest("flowiid.pipelines.stages.report"), [file_digest(path) for path in templates])
+    stamps["code/report"] = digest(
+        code_digest("flowiid.pipelines.stages.report"), [file_digest(path) for path in templates]
+    )
     for name in params.raw_datasets:
         stamps[f"data/{name}"] = _data_stamp(params, name)
     for name in [*params.renders, *params.all_sources]:
@@ -42,7 +47,9 @@ def check(params: Params) -> None:
         stamps[f"pretrained/{name}"] = Checkpoint.open(model).digest()
     external = {name: _method_stamp(target) for name, target in methods.items()}
     for name, benchmark in params.benchmarks.items():
-        code = code_digest("flowiid.pipelines.stages.bench", _reader(protocols[name].source or params.conversion(benchmark.data).kind))
+        code = code_digest(
+            "flowiid.pipelines.stages.bench", _reader(protocols[name].source or params.conversion(benchmark.data).kind)
+        )
         data = [stamps.get(f"data/{dataset}") for dataset in (benchmark.data, benchmark.extra)]
         stamps[f"bench/{name}"] = digest(code, data, external)
     for name, stamp in stamps.items():

@@ -12,9 +12,13 @@ from flowiid.pipelines.params import Params
 from flowiid.pipelines.places import work_folder
 
 
-def convert_to(settings: ConvertSettings, raw: Path, out: Path, workers: int | None = None, scheduler: str | None = None) -> None:
+def convert_to(
+    settings: ConvertSettings, raw: Path, out: Path, workers: int | None = None, scheduler: str | None = None
+) -> None:
     # How many bad frames are allowed changes no shard, so raising it keeps the finished ones.
-    work = work_folder(out, [__name__, f"flowiid.data.sources.{settings.kind}"], settings.model_dump(exclude={"max_rejected"}))
+    work = work_folder(
+        out, [__name__, f"flowiid.data.sources.{settings.kind}"], settings.model_dump(exclude={"max_rejected"})
+    )
     rows = convert_dataset(settings, raw, out, work, workers, scheduler)
     rejected = [row["rejected"] for row in rows if "rejected" in row]
     say(f"{out}: {len(rows) - len(rejected)} samples.")

@@ -9,23 +9,29 @@ from pathlib import Path
 
 from flowiid.common.files import atomic_folder, digest, file_digest, write_json
 from flowiid.common.listing import list_files
-from flowiid.models.checkpoint import CONFIG, WEIGHTS, Checkpoint
+from flowiid.models.checkpoint import WEIGHTS, Checkpoint
 from flowiid.pipelines.datasets import raw_folder
 from flowiid.pipelines.params import Params
 
 
 def mix(params: Params) -> None:
-    write_json(Path("data/mix.json"), {name: file_digest(Path("data/shards", name, "dataset.json")) for name in params.mix})
+    write_json(
+        Path("data/mix.json"), {name: file_digest(Path("data/shards", name, "dataset.json")) for name in params.mix}
+    )
 
 
 def collect(params: Params) -> None:
     models = {name: Checkpoint.open(Path("models", name).absolute()).digest() for name in params.models}
-    renders = {name: digest([file.digest() for file in list_files(raw_folder(params, name) / "test")]) for name in params.renders if any(b.data == name for b in params.benchmarks.values())}
+    renders = {
+        name: digest([file.digest() for file in list_files(raw_folder(params, name) / "test")])
+        for name in params.renders
+        if any(b.data == name for b in params.benchmarks.values())
+    }
     write_json(Path("data/roster.json"), {"models": models, "renders": renders})
 
 
 def pretrained(params: Params, name: str) -> None:
-    source = Checkpoint.open(params.pretrained[name]).folder
+    source = Checkpoint.open(params.pretrained[name])
     with atomic_folder(Path("models", name), WEIGHTS) as folder:
-        for file in (WEIGHTS, CONFIG):
-            shutil.copyfile(source / file, folder / file)
+        for file in source.files():
+            shutil.copyfile(file, folder / file.name)

@@ -58,12 +58,24 @@ class _Data:
 def train_vae(config: ModelConfig, settings: VaeTraining, mix: Mix, out: Path) -> None:
     torch.manual_seed(settings.seed)
     # Only what shapes a VAE is kept, so that flows of any other design can share it.
-    config = ModelConfig(**config.model_dump(include={"latent_channels", "vae_widths", "discriminator_width", "guided"}))
+    config = ModelConfig(
+        **config.model_dump(include={"latent_channels", "vae_widths", "discriminator_width", "guided"})
+    )
     info = CheckpointInfo(kind="vae", model=config)
-    _train(VaeTask(config, settings), settings, settings.epochs + settings.adversarial_epochs, _Data.open(mix, []), info, None, out)
+    _train(
+        VaeTask(config, settings),
+        settings,
+        settings.epochs + settings.adversarial_epochs,
+        _Data.open(mix, []),
+        info,
+        None,
+        out,
+    )
 
 
-def train_flow(config: ModelConfig, inference: Inference, settings: FlowTraining, mix: Mix, vae: Path, out: Path) -> None:
+def train_flow(
+    config: ModelConfig, inference: Inference, settings: FlowTraining, mix: Mix, vae: Path, out: Path
+) -> None:
     base = Checkpoint.open(vae, "vae")
     torch.manual_seed(settings.seed)
     network = FlowIID(config)
@@ -77,28 +89,39 @@ def finetune(settings: FlowTraining, mix: Mix, model: str | Path, out: Path) -> 
     _train_flow(base.network(), settings, mix, base.info.model_copy(update={"finetuned": True}), base, out)
 
 
-def _train_flow(network: FlowIID, settings: FlowTraining, mix: Mix, info: CheckpointInfo, base: Checkpoint, out: Path) -> None:
+def _train_flow(
+    network: FlowIID, settings: FlowTraining, mix: Mix, info: CheckpointInfo, base: Checkpoint, out: Path
+) -> None:
     if info.model.guided and not settings.image_weight:
         raise FlowIIDError("A guided model learns its decoder through the image loss. Set image_weight above 0.")
     data = _Data.open(mix, settings.validation_scenes)
     _train(FlowTask(network, settings), settings, settings.epochs, data, info, base, out)
 
 
-def _train(task: Task, settings: Training, epochs: float, data: _Data, info: CheckpointInfo, base: Checkpoint | None, out: Path) -> None:
+def _train(
+    task: Task, settings: Training, epochs: float, data: _Data, info: CheckpointInfo, base: Checkpoint | None, out: Path
+) -> None:
     if settings.augment.crop % info.model.side_multiple:
         raise FlowIIDError(f"augment.crop must be a multiple of {info.model.side_multiple} for this model.")
     require_replaceable(out, WEIGHTS)
-    steps = settings.steps or math.ceil(epochs * sum(len(portion.rows) for portion in data.training) / settings.batch_size)
+    steps = settings.steps or math.ceil(
+        epochs * sum(len(portion.rows) for portion in data.training) / settings.batch_size
+    )
     accelerator = make_accelerator()
     main = accelerator.is_main_process
-    hashes = {"data": ",".join(f"{portion.folder.digest()}×{portion.weight:g}" for portion in data.training), "base": base.digest() if base else "none"}
+    hashes = {
+        "data": ",".join(f"{portion.folder.digest()}×{portion.weight:g}" for portion in data.training),
+        "base": base.digest() if base else "none",
+    }
     parameters = {"training": settings.plain(), "model": info.model.plain(), "processes": accelerator.num_processes}
     work = work_folder(out, [__name__], hashes, parameters)
     with ExitStack() as stack:
         if main:
             stack.enter_context(exclusive(out))
         log = stack.enter_context(TrainingLog(out.name, work, parameters, hashes, enabled=main))
-        outcome = Trainer(task, settings, steps, accelerator, work / "state.pt", log).run(f"train {out.name}", data.training, data.validation)
+        outcome = Trainer(task, settings, steps, accelerator, work / "state.pt", log).run(
+            f"train {out.name}", data.training, data.validation
+        )
         if main:
             (finished := work / "checkpoint").mkdir(exist_ok=True)
             write_checkpoint(finished, outcome.best_weights, data.recorded_in(info))

@@ -58,7 +58,13 @@ class Trainer:
     def __init__(
         self, task: Task, settings: Training, steps: int, accelerator: Accelerator, state_file: Path, log: TrainingLog
     ) -> None:
-        self.settings, self.steps, self.accelerator, self.state_file, self.log = settings, steps, accelerator, state_file, log
+        self.settings, self.steps, self.accelerator, self.state_file, self.log = (
+            settings,
+            steps,
+            accelerator,
+            state_file,
+            log,
+        )
         self.device: torch.device = accelerator.device
         self.dtype = compute_type(settings, self.device)
         self.task = task.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
@@ -108,7 +114,9 @@ class Trainer:
         settings, ranks = self.settings, self.accelerator.num_processes
         size, rest = divmod(settings.batch_size, ranks * settings.accumulate)
         if rest:
-            raise FlowIIDError(f"batch_size {settings.batch_size} must be a multiple of accumulate × {ranks} processes.")
+            raise FlowIIDError(
+                f"batch_size {settings.batch_size} must be a multiple of accumulate × {ranks} processes."
+            )
         loader = Loader(portions, settings.augment, size, settings.seed, self.accelerator.process_index, ranks)
         numbers = range(self.step * settings.accumulate, self.steps * settings.accumulate)
         on_gpu = self.device.type == "cuda"  # on a CPU, training itself needs every core
@@ -139,8 +147,14 @@ class Trainer:
         # Gradients are already shared here, so every process comes to the same verdict.
         norm = nn.utils.clip_grad_norm_(self.task.parameters(), self.task.max_gradient_norm, foreach=True)
         if not norm.isfinite():
-            kept = f"The last good state is kept in {self.state_file}." if self.state_file.exists() else "Nothing was saved yet."
-            raise FlowIIDError(f"The loss is not finite at step {self.step + 1}. Lower learning_rate, or set precision: float32. {kept}")
+            kept = (
+                f"The last good state is kept in {self.state_file}."
+                if self.state_file.exists()
+                else "Nothing was saved yet."
+            )
+            raise FlowIIDError(
+                f"The loss is not finite at step {self.step + 1}. Lower learning_rate, or set precision: float32. {kept}"
+            )
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = learning_rate(settings, self.step, self.steps)
             optimizer.step()
@@ -156,10 +170,15 @@ class Trainer:
             raise FlowIIDError(f"The validation error is not finite at step {self.step}. Lower learning_rate.")
         if error <= self.outcome.best_error and self.task.may_keep(self.step - 1, self.steps):
             self.outcome.best_error = error
-            self.outcome.best_weights = {name: tensor.to("cpu", copy=True) for name, tensor in self.average.state_dict().items()}
+            self.outcome.best_weights = {
+                name: tensor.to("cpu", copy=True) for name, tensor in self.average.state_dict().items()
+            }
         if not results:
             return {}
-        rows = [layer.expand(-1, 3, -1, -1) for layer in (batches[0].image, results[0][1] * batches[0].mask, batches[0].shading)]
+        rows = [
+            layer.expand(-1, 3, -1, -1)
+            for layer in (batches[0].image, results[0][1] * batches[0].mask, batches[0].shading)
+        ]
         self.log.picture(self.step, torch.cat(list(torch.cat(rows, dim=2)), dim=2).permute(1, 2, 0).cpu().numpy())
         return {"validation": error}
 

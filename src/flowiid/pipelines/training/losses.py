@@ -17,7 +17,9 @@ def fill_masked(shading: Tensor, mask: Tensor) -> Tensor:
     """Continue the shading smoothly into masked pixels, so that the VAE spends nothing on the mask's outline."""
     filled = (shading * mask).mean(_IMAGE, keepdim=True) / mask.mean(_IMAGE, keepdim=True).clamp_min(1e-6)
     for cell in (16, 4):
-        total, weight = (interpolate(avg_pool2d(x, cell), scale_factor=cell, mode="bilinear") for x in (shading * mask, mask))
+        total, weight = (
+            interpolate(avg_pool2d(x, cell), scale_factor=cell, mode="bilinear") for x in (shading * mask, mask)
+        )
         filled = (total + 0.01 * filled) / (weight + 0.01)
     return torch.lerp(filled, shading, mask)
 
@@ -40,7 +42,11 @@ def scale_invariant_errors(prediction: Tensor, truth: Tensor, mask: Tensor) -> t
 
 def levelled(predicted: Tensor, shading: Tensor, mask: Tensor) -> Tensor:
     """Give each sample's prediction the mean of its truth."""
-    return predicted * ((shading * mask).sum(_IMAGE, keepdim=True) + 1e-3) / ((predicted * mask).sum(_IMAGE, keepdim=True) + 1e-3)
+    return (
+        predicted
+        * ((shading * mask).sum(_IMAGE, keepdim=True) + 1e-3)
+        / ((predicted * mask).sum(_IMAGE, keepdim=True) + 1e-3)
+    )
 
 
 def decomposition_error(predicted: Tensor, shading: Tensor, albedo: Tensor, mask: Tensor) -> Tensor:
@@ -52,7 +58,10 @@ def decomposition_error(predicted: Tensor, shading: Tensor, albedo: Tensor, mask
     predicted = levelled(predicted, shading, mask)
     implied = grey * (shading + 0.005) / (predicted + 0.005)
     local, whole = (
-        torch.stack(pair) for pair in zip(scale_invariant_errors(predicted, shading, mask), scale_invariant_errors(implied, grey, mask), strict=True)
+        torch.stack(pair)
+        for pair in zip(
+            scale_invariant_errors(predicted, shading, mask), scale_invariant_errors(implied, grey, mask), strict=True
+        )
     )
     return (local + 1e-4).sqrt().mean() + 0.4 * (whole + 1e-4).sqrt().mean()
 
@@ -101,7 +110,9 @@ class VggDistance(nn.Module):
         try:
             return cls(load_file(hf_hub_download("timm/vgg16.tv_in1k", "model.safetensors")))
         except OSError as error:
-            raise FlowIIDError("timm/vgg16.tv_in1k cannot be downloaded. Go online, or set vae.perceptual: pyramid.") from error
+            raise FlowIIDError(
+                "timm/vgg16.tv_in1k cannot be downloaded. Go online, or set vae.perceptual: pyramid."
+            ) from error
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         """Compare grey images in [-1, 1]."""
@@ -110,5 +121,8 @@ class VggDistance(nn.Module):
         total = first.new_zeros(())
         for index, stage in enumerate(self.stages):
             first, second = (stage(max_pool2d(x, 2) if index else x) for x in (first, second))
-            total = total + (normalize(first.float(), eps=1e-6) - normalize(second.float(), eps=1e-6)).square().sum(1).mean()
+            total = (
+                total
+                + (normalize(first.float(), eps=1e-6) - normalize(second.float(), eps=1e-6)).square().sum(1).mean()
+            )
         return total / len(self.stages)

@@ -35,7 +35,9 @@ class ConvMuon(torch.optim.Optimizer):
             update = weight.grad.lerp(state["momentum"].lerp_(weight.grad, 0.05), 0.95).permute(0, 2, 3, 1)
             matrix = orthogonalised(update.flatten(1).to(self.dtype))
             weight.mul_(1 - 0.02 * group["lr"])
-            weight.add_(matrix.reshape(update.shape).permute(0, 3, 1, 2), alpha=-0.2 * group["lr"] * max(matrix.shape) ** 0.5)
+            weight.add_(
+                matrix.reshape(update.shape).permute(0, 3, 1, 2), alpha=-0.2 * group["lr"] * max(matrix.shape) ** 0.5
+            )
 
 
 def make_optimizers(

@@ -86,7 +86,9 @@ class VaeTask(Task):
             "perceptual": self.perceptual(decoded, shading),
         }
         weights = self.settings
-        loss = terms["reconstruction"] + weights.kl_weight * terms["kl"] + weights.perceptual_weight * terms["perceptual"]
+        loss = (
+            terms["reconstruction"] + weights.kl_weight * terms["kl"] + weights.perceptual_weight * terms["perceptual"]
+        )
         if phase:
             frozen = {name: parameter.detach() for name, parameter in self.discriminator.named_parameters()}
             terms["adversarial"] = softplus(-torch.func.functional_call(self.discriminator, frozen, decoded)).mean()
@@ -149,4 +151,6 @@ class FlowTask(Task):
         config, (count, _, height, width) = self.model.config, batch.mask.shape
         shape = count, config.latent_channels, height // config.latent_stride, width // config.latent_stride
         shading = model(batch.image, torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(batch.mask))
-        return losses.decomposition_error(shading, batch.shading, batch.albedo, batch.mask), losses.levelled(shading, batch.shading, batch.mask)
+        return losses.decomposition_error(shading, batch.shading, batch.albedo, batch.mask), losses.levelled(
+            shading, batch.shading, batch.mask
+        )

@@ -1,0 +1,3 @@
+from flowiid.cli.main import main
+
+main()
