@@ -48,6 +48,6 @@ def check_manifest(path: Path, test_set: TestSet) -> None:
     manifest = InputsManifest.load(path)
     if other := [key for key, expected in test_set.input_digests().items() if manifest.samples.get(key) != expected]:
         raise FlowIIDError(
-            f"{path} shows that these predictions come from inputs of {manifest.protocol} that are not today's inputs of "
-            f"{test_set.protocol.name} ({some(other, 3)}). Run `flowiid inputs {test_set.protocol.name}` and predict again."
+            f"{path} shows that these predictions come from inputs of {manifest.protocol}, which differ from those "
+            f"needed here ({some(other, 3)}). Run `flowiid inputs {test_set.protocol.name}` and predict again."
         )

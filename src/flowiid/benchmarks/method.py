@@ -33,7 +33,7 @@ class Declaration(Settings):
     training_scenes: dict[str, list[str]] = Field(default_factory=dict)  # by source
     finetuned: bool = False
     multi_image: bool = False
-    parameters: int | None = Field(None, ge=0)
+    parameters: int | None = Field(default=None, ge=0)
     version: str | None = None
 
 

@@ -5,6 +5,7 @@ Truth and prediction are H×W×C with the same C, and sums are in float64.
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from flowiid.data.sample import Judgements
 from flowiid.imaging.color import Image, Mask
 
-Sums = NDArray[np.float64]  # 3×…: truth², truth·prediction, prediction²
+Sums = NDArray[np.floating[Any]]  # 3×…: truth², truth·prediction, prediction²
 
 
 class Pair:
@@ -57,7 +58,7 @@ class Pair:
         return Pair(self.truth[..., index, None], self.prediction[..., index, None], self.mask)
 
 
-def _residual(sums: Sums) -> NDArray[np.float64]:
+def _residual(sums: Sums) -> Sums:
     """Return the squared error that is left after the best scaling."""
     truth, cross, energy = sums
     return np.maximum(truth - np.divide(cross**2, energy, out=np.zeros_like(energy), where=energy > 0), 0)

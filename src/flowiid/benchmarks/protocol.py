@@ -35,8 +35,8 @@ _DEFINITIONS = {
 
 class Metric(Settings):
     definition: str
-    components: list[Component] = Field(["albedo", "shading"], min_length=1)
-    window: int | None = Field(None, ge=2)
+    components: list[Component] = Field(default=["albedo", "shading"], min_length=1)
+    window: int | None = Field(default=None, ge=2)
     data_range: PositiveFloat | None = None
     delta: NonNegativeFloat | None = None
 
@@ -71,10 +71,10 @@ class Selection(Settings):
 
 
 class Preparation(Settings):
-    long_side: int | None = Field(None, ge=16, le=8192)
-    square: int | None = Field(None, ge=16, le=8192)
+    long_side: int | None = Field(default=None, ge=16, le=8192)
+    square: int | None = Field(default=None, ge=16, le=8192)
     resampling: Literal["area", "antialiased"] = "area"
-    # Where true shading comes from: the dataset's file (or else image / albedo), the recipe, or grey image / grey albedo.
+    # True shading is the dataset's file (or else image / albedo), the recipe's, or grey image / grey albedo.
     shading: Literal["given", "recipe", "ratio"] = "given"
     recipe: Recipe = Recipe(size=None)
     grey: bool = False

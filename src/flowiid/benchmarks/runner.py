@@ -1,7 +1,6 @@
 """Keeps a results folder up to date: it runs only the methods whose scores it does not hold."""
 
 import json
-
 import platform
 import shutil
 import statistics

@@ -52,7 +52,7 @@ def pool_albedo(
 
 
 def score(sample: Sample, prediction: Prediction, pairs: dict[str, Pair], protocol: Protocol) -> list[Score]:
-    scores = []
+    scores: list[Score] = []
     for name, metric in protocol.metrics.items():
         values = {}
         if metric.definition != "whdr":

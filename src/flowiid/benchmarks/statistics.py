@@ -1,7 +1,7 @@
-"""Averages, intervals and tests. The scene is the unit: its samples share geometry and paint, so they are not independent."""
+"""Averages, intervals and tests. The scene is the unit, since its samples share geometry and paint."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from flowiid.benchmarks.protocol import Average
 RESAMPLES = 10_000
 EXACT_UP_TO = 40  # scenes
 _RANDOM_FLIPS = 200_000
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class SceneMeans:
         weights = np.ones(by_scene.ngroups) if average == "scene" else by_scene.size().to_numpy(float)
         return cls(by_scene.mean(), weights, average == "geometric")
 
-    def restore(self, values: Floats) -> Floats:
+    def restore(self, values: Any) -> Any:
         return np.exp(values) if self.logarithmic else values
 
     def average(self) -> float:

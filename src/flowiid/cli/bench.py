@@ -69,7 +69,8 @@ def inputs(
     test_set = select(load_protocol(protocol), data, source, extra, subset)
     write_inputs(test_set, out, format, "srgb" if srgb else "linear")
     print(
-        f"{out} holds {len(test_set.frames)} images. Save <name>_albedo and <name>_shading for each, with a copy of {MANIFEST}."
+        f"{out} holds {len(test_set.frames)} images. "
+        f"Save <name>_albedo and <name>_shading for each, with a copy of {MANIFEST}."
     )
 
 

@@ -7,7 +7,7 @@ _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # from malloc.h
 
 
 def reuse_freed_memory() -> None:
-    """Stop glibc from unmapping every freed image or tensor: faulting its pages in again costs up to a third of the time.
+    """Stop glibc from unmapping every freed image or tensor, only to fault its pages in again for the next.
 
     This holds for the whole process, so commands call it and the Python API does not.
     """

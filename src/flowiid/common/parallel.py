@@ -48,7 +48,7 @@ def parallel_map(
     else:
         with ProcessPoolExecutor(workers, initializer=_start_worker) as pool:
             try:
-                yield from ahead(partial(pool.submit, function), items, 8 * workers)
+                yield from ahead(lambda item: pool.submit(function, item), items, 8 * workers)
             except BrokenProcessPool as error:
                 raise FlowIIDError(
                     "A worker was killed, perhaps for memory. Run again with fewer --workers."

@@ -78,8 +78,8 @@ def _recolored(albedo: Image, shading: Image, rng: Generator) -> Image:
 
 def _photographed(albedo: Image, shading: Image, rng: Generator) -> Image:
     """Return the albedo that explains a noisy, perhaps compressed, picture under the same shading."""
-    image = albedo * shading
-    noise = rng.standard_normal(image.shape, np.float32)
+    image: Image = albedo * shading
+    noise: Image = rng.standard_normal(image.shape, np.float32)
     noise = noise + channel_mean(noise)
     image = image + noise * np.sqrt(image + 0.005) * np.float32(np.exp(rng.uniform(-6.5, -4.3)))
     if rng.random() < 0.6:

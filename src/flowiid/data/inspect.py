@@ -39,7 +39,7 @@ def verify(root: Path) -> Counter[str]:
             else f"{name} holds {held} samples, and the manifest lists {listed[name]}"
         )
 
-    splits = defaultdict(set)
+    splits: dict[str, set[str]] = defaultdict(set)
     for row in rows:
         splits[row["scene"]] |= {row["split"], row["shard"].partition("/")[0]}
     require_disjoint(splits, root)

@@ -10,33 +10,33 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class RenderSettings(Settings):
-    rooms: int = Field(20, ge=0, le=10**6)
-    objects: int = Field(20, ge=0, le=10**6)
-    size: int = Field(128, ge=16, le=4096)
-    seed: int = Field(0, ge=0)
+    rooms: int = Field(default=20, ge=0, le=10**6)
+    objects: int = Field(default=20, ge=0, le=10**6)
+    size: int = Field(default=128, ge=16, le=4096)
+    seed: int = Field(default=0, ge=0)
     # Of every `cycle` scenes of a kind, one is for validation and one for testing.
-    cycle: int = Field(10, ge=3)
+    cycle: int = Field(default=10, ge=3)
 
 
 class Recipe(Settings):
-    size: int | None = Field(256, ge=16, le=8192)  # null keeps each frame whole, at its own size
-    target: float = Field(0.8, gt=0, le=1)
+    size: int | None = Field(default=256, ge=16, le=8192)  # null keeps each frame whole, at its own size
+    target: float = Field(default=0.8, gt=0, le=1)
     grey: Literal["least-squares", "brightness"] = "least-squares"
     # Without white balance the image keeps the light's colour, and the albedo carries it.
     white_balance: bool = True
-    min_albedo: float = Field(0.004, gt=0, lt=1)
-    min_valid: float = Field(0.1, gt=0, le=1)
+    min_albedo: float = Field(default=0.004, gt=0, lt=1)
+    min_valid: float = Field(default=0.1, gt=0, le=1)
 
 
 class ConvertSettings(Settings):
     kind: str
     recipe: Recipe = Recipe()
     max_rejected: Share = 0.1
-    samples_per_shard: int = Field(256, ge=1)  # on average
+    samples_per_shard: int = Field(default=256, ge=1)  # on average
 
 
 class Augmentation(Settings):
-    crop: int = Field(256, ge=16)
+    crop: int = Field(default=256, ge=16)
     zoom: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
     flip: bool = True
     rotate: Share = 0.0  # this and the other shares say how often

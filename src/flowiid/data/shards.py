@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.files import atomic, digest
 from flowiid.common.settings import Settings, Versioned
-from flowiid.data.settings import Recipe
 from flowiid.data.sample import Sample
+from flowiid.data.settings import Recipe
 from flowiid.imaging.color import quantise
 
 INDEX, MANIFEST = "dataset.json", "manifest.parquet"
@@ -110,7 +110,7 @@ class ShardFolder:
             return filesystem.cat_file(path, start, end)
         except OSError as error:
             raise FlowIIDError(
-                f"{self.location}/{name} is missing or cannot be read. Shards come from `flowiid data convert` or `dvc pull`."
+                f"{self.location}/{name} cannot be read. Shards come from `flowiid data convert` or `dvc pull`."
             ) from error
 
     def read(self, row: Row) -> Stored:

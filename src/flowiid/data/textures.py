@@ -60,7 +60,7 @@ def _grain(rng: Generator) -> Image:
 
 def _tiles(rng: Generator) -> Image:
     """Stripes, checks, planks and bricks."""
-    height, width = rng.integers(6, 64), rng.choice([rng.integers(6, 64), SIDE])
+    height, width = rng.integers(6, 64), rng.choice([int(rng.integers(6, 64)), SIDE])
     y, x = np.mgrid[:SIDE, :SIDE]
     x = x + (y // height % 2) * (width // 2) * (rng.random() < 0.4 and width < SIDE)
     colors = _palette(rng, int(rng.integers(2, 5)))

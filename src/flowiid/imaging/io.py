@@ -121,7 +121,8 @@ def write_image(path: Path, image: Image, space: ColorSpace = "srgb", gain: floa
         # pyexr would name a single channel Z, which viewers show as black.
         names = ["Y"] if image.shape[2] == 1 else ["R", "G", "B"]
         with atomic(path) as scratch:
-            pyexr.write(scratch, image, names, pyexr.HALF if half else pyexr.FLOAT, pyexr.ZIP_COMPRESSION)
+            precision = pyexr.HALF if half else pyexr.FLOAT
+            pyexr.write(scratch, {"default": image}, {"default": names}, precision, pyexr.ZIP_COMPRESSION)
     elif path.suffix == ".hdr":
         write_codes(path, as_rgb(image))
     else:

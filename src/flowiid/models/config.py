@@ -8,12 +8,12 @@ from flowiid.common.settings import Settings, Versioned
 
 
 class ModelConfig(Settings):
-    latent_channels: int = Field(8, ge=1, le=1024)
+    latent_channels: int = Field(default=8, ge=1, le=1024)
     vae_widths: tuple[int, int, int, int, int] = (32, 64, 128, 256, 512)
     encoder_widths: tuple[int, int, int] = (64, 128, 256)
     unet_widths: tuple[int, int, int] = (256, 384, 512)
-    time_width: int = Field(512, ge=2, le=4096, multiple_of=2)
-    discriminator_width: int = Field(64, ge=1, le=1024)
+    time_width: int = Field(default=512, ge=2, le=4096, multiple_of=2)
+    discriminator_width: int = Field(default=64, ge=1, le=1024)
     groups: NonNegativeInt = 8  # 0: batch normalisation, which costs nothing at inference
     heads: NonNegativeInt = 16  # 0: no attention
     concatenate: bool = True
@@ -48,11 +48,11 @@ class ModelConfig(Settings):
 
 class Inference(Settings):
     # A larger image is shrunk to this many pixels squared, and its shading is enlarged along the image's edges.
-    size: int = Field(256, ge=32, le=4096)
+    size: int = Field(default=256, ge=32, le=4096)
     # An image whose 99th percentile is outside this range is scaled into it.
     exposure: tuple[PositiveFloat, PositiveFloat] = (0.02, 1.0)
-    floor: float = Field(0.004, gt=0, lt=1)
-    steps: int = Field(1, ge=1, le=1000)
+    floor: float = Field(default=0.004, gt=0, lt=1)
+    steps: int = Field(default=1, ge=1, le=1000)
     noise: Literal["seeded", "zero"] = "seeded"
 
 

@@ -55,6 +55,7 @@ def export_onnx(checkpoint: Checkpoint, out: Path, half: bool = False) -> float:
     for node in program.model.graph:
         node.metadata_props.clear()  # stack traces, with this machine's paths
     model = program.model_proto
+    del model.graph.value_info[:]  # a runtime infers these shapes itself
     if half:
         _store_as_half(model.graph)
     with atomic(out) as scratch:

@@ -55,7 +55,7 @@ def _read(path: Path, *sections: str) -> list[dict[str, Tensor]]:
             stored = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError) as error:
         raise FlowIIDError(
-            f"{path} is damaged, is a Git LFS pointer (run `git lfs pull`), or holds pickled code, which flowiid never runs."
+            f"{path} is damaged, is a Git LFS pointer (run `git lfs pull`), or holds pickled code, which is never run."
         ) from error
     if not isinstance(stored, dict) or not all(isinstance(stored.get(section), dict) for section in sections):
         raise FlowIIDError(f"{path} lacks {' or '.join(sections)}. Are --flow and --vae swapped?")

@@ -61,7 +61,7 @@ class _TiledConv:
         self.products = PackedConv(transformed.view(-1, inputs, 1, 1), None, groups=self.span**2)
 
     def __call__(self, x: Tensor, bias: Tensor, out: Tensor) -> None:
-        """Fill `out`, a view of the shape rows × columns × tile × tile × channels, whose channels may be several axes."""
+        """Fill `out`, a view of the shape rows × columns × tile × tile × channels, the last in any number of axes."""
         tile, span, (rows, columns), (_, width, channels) = self.tile, self.span, out.shape[:2], x.shape
         strips = -(-rows // max(1, _STRIP_VALUES // (columns * span**2 * channels), 64 // columns))
         count = -(-rows // strips)

@@ -154,7 +154,7 @@ def _write_all(
 
 
 def _describe(decomposer: Decomposer, paths: list[Path], out: Path) -> None:
-    """Leave what `bench` needs to score this folder: the PNGs' colour space, the model's record, the inputs' manifest."""
+    """Leave what `bench` needs: the PNGs' colour space, the model's record and the inputs' manifest."""
     declaration = declaration_of(decomposer.info).model_dump(exclude_defaults=True) | {"color_space": "srgb"}
     write_atomic(out / DECLARATION, json.dumps(declaration) + "\n")  # JSON is YAML, and quick for thousands of scenes
     for manifest in (path / MANIFEST for path in paths if (path / MANIFEST).is_file()):

@@ -57,7 +57,7 @@ class Params(Versioned):
     vae: VaeTraining = VaeTraining()
     flow: FlowTraining = FlowTraining()
     finetune: FlowTraining = FlowTraining(steps=2000, learning_rate=1e-5)
-    vaes: list[Name] = Field(["vae"], max_length=1)
+    vaes: list[Name] = Field(default=["vae"], max_length=1)
     flows: dict[Name, FlowVariant] = Field(default_factory=dict)
     pretrained: dict[Name, str] = Field(default_factory=dict)
     finetunes: dict[Name, Finetune] = Field(default_factory=dict)

@@ -89,7 +89,8 @@ def params_text(params: Params, profile: str) -> str:
             (value := CommentedSeq(value)).fa.set_flow_style()
         return value
 
-    header = f"# Written from the profile {Path(profile).stem} ({digest(params.plain())}). Edit it freely: docs/pipeline.md explains each setting.\n"
+    header = f"# Written from the profile {Path(profile).stem} ({digest(params.plain())}).\n"
+    header += "# Edit it freely: docs/pipeline.md explains each setting.\n"
     return header + yaml_text(styled(params.plain()))
 
 

@@ -16,7 +16,7 @@ from flowiid.common.files import write_atomic
 from flowiid.common.progress import say
 from flowiid.imaging.color import Image
 from flowiid.imaging.io import write_image
-from flowiid.pipelines.places import tracking_uri, tracking_folder
+from flowiid.pipelines.places import tracking_folder, tracking_uri
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 

@@ -53,6 +53,10 @@ class Board:
         return ranking_figure(self.record)
 
     @property
+    def ranking_label(self) -> str:
+        return f"{self.ranked_by[1].upper()} ({self.ranked_by[0]})"
+
+    @property
     def figures(self) -> list[Figure]:
         metrics = self.record.protocol.metrics
         return [

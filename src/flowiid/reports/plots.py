@@ -27,9 +27,7 @@ def error_against_time(board: Board, path: Path) -> bool:
             value, low, high = entry.figures[board.ranked_by]
             reach = [[max(value - low, 0)], [max(high - value, 0)]]
             marks.append(axes.errorbar(entry.seconds, value, reach, fmt="osD^v"[index % 5], elinewidth=1, capsize=2))
-        axes.set(
-            xscale="log", xlabel="seconds per image", ylabel=f"{board.ranked_by[1].upper()} ({board.ranked_by[0]})"
-        )
+        axes.set(xscale="log", xlabel="seconds per image", ylabel=board.ranking_label)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
         axes.set_ylim(bottom=0)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from flowiid.benchmarks.protocol import Protocol
 from flowiid.common.resources import TEMPLATE
 from flowiid.common.settings import Settings, Versioned
 from flowiid.reports.board import Board, Entry, Figure
 
 ABSENT = "–"
+_AVERAGES = {"geometric": "Geometric means", "arithmetic": "Arithmetic means", "scene": "Means over scenes"}
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,6 @@ def _parameters(entry: Entry) -> Cell:
     return Cell() if count is None else Cell(f"{count / 1e6:.2f}M" if count >= 10_000 else str(count), count)
 
 
-def _method_note(protocol: Protocol) -> str:
-    return {"geometric": "Geometric means", "arithmetic": "Arithmetic means", "scene": "Means over scenes"}[
-        protocol.average
-    ]
-
-
 def leaderboard(board: Board, costs: bool = True) -> Table:
     fair = [entry for entry in board.entries if not entry.record.seen_test_scenes]
     best = {
@@ -110,7 +104,7 @@ def leaderboard(board: Board, costs: bool = True) -> Table:
         trained_on = ", ".join(entry.record.declaration.trained_on)
         rows.append(Row(entry.name, cells, entry.marks, entry.rank, detail=trained_on and f"trained on {trained_on}"))
     record = board.record
-    note = f"{_method_note(record.protocol)}, {record.samples} samples, ranked by {board.ranked_by[1].upper()} ({board.ranked_by[0]})."
+    note = f"{_AVERAGES[record.protocol.average]}, {record.samples} samples, ranked by {board.ranking_label}."
     note += f" Protocol version {record.protocol.version}, fingerprint {record.fingerprint}."
     cost_columns = [Column("", "Parameters"), Column("", "Seconds")] if costs else []
     return Table(board.slug, board.title, columns + cost_columns, rows, note, ranked=True)

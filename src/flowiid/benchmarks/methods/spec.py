@@ -9,11 +9,11 @@ from typing import Any
 
 from flowiid.benchmarks.method import Declaration, Method
 from flowiid.benchmarks.methods import classical
-from flowiid.benchmarks.names import BASELINES, MULTI_IMAGE
 from flowiid.benchmarks.methods.folder import folder_method
 from flowiid.benchmarks.methods.function import function_method
 from flowiid.benchmarks.methods.marigold import MARIGOLDS, marigold_method
 from flowiid.benchmarks.methods.network import network_method
+from flowiid.benchmarks.names import BASELINES, MULTI_IMAGE
 from flowiid.benchmarks.selection import TestSet
 from flowiid.common.code import code_digest
 from flowiid.common.errors import FlowIIDError

@@ -27,7 +27,7 @@ _BY_HAND = {
     "interiorverse": "InteriorVerse is given out by its authors on a signed form (Zhu et al. 2022). "
     "Unpack dataset_85 and dataset_120, with train.txt, val.txt and test.txt, in {}.",
 }
-_MID_ALBEDO = "MID's albedo is fetched by hand, from the link at github.com/compphoto/MIDIntrinsics. Put it, zipped or not, in {}."
+_MID_ALBEDO = "Fetch MID's albedo by hand, by the link at github.com/compphoto/MIDIntrinsics, and put it in {}."
 _HEADER_BYTES = 1024  # room for a zip member's local header
 
 Advance = Callable[[int], None]

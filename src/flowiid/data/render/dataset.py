@@ -9,8 +9,8 @@ from flowiid.common.files import exclusive, publish, require_replaceable, write_
 from flowiid.common.parallel import parallel_map
 from flowiid.common.progress import progress
 from flowiid.data.render.layouts import room, single_object
-from flowiid.data.settings import RenderSettings
 from flowiid.data.render.tracer import render
+from flowiid.data.settings import RenderSettings
 from flowiid.imaging.color import Image, Mask
 from flowiid.imaging.io import write_codes, write_image
 

@@ -133,7 +133,7 @@ def _direct(geometry: _Geometry, light: Light, hits: _Hits, side: int, rng: Gene
 def _bounced(geometry: _Geometry, scene: Scene, first: _Hits, side: int, rng: Generator) -> Image:
     """Return the light that reaches each pixel's point from the sky and from other surfaces."""
     sobol = qmc.Sobol(2 * BOUNCES, rng=rng).random(_PATHS * _BOUNCE_TILE**2)
-    gathered = np.zeros((len(first.rays), 3), np.float32)
+    gathered: Image = np.zeros((len(first.rays), 3), np.float32)
     for path in range(_PATHS):
         point = _tile_index(first.rays, side, _BOUNCE_TILE) * _PATHS + path
         hits, alive, throughput = first, np.arange(len(first.rays)), np.full_like(gathered, 1 / _PATHS)

@@ -1,7 +1,7 @@
 """A user's own pairs: `<name>.exr` or `<name>_image.exr`, `<name>_albedo.exr`, and perhaps `<name>_mask.png`."""
 
-import os
 from collections import defaultdict
+from itertools import takewhile
 from pathlib import Path
 
 from flowiid.common.errors import FlowIIDError
@@ -27,7 +27,8 @@ def list_frames(root: Path) -> list[Frame]:
     declared = [Path(file.path) for file in files if file.name.lower().rpartition("/")[2] == "dataset.yaml"]
     space = _Declaration.load(declared[0]).color_space if declared else None
     images = list(named_images(files))
-    wrappers = len(os.path.commonprefix([parts[:-1] for parts, _, _ in images]))
+    levels = zip(*(parts[:-1] for parts, _, _ in images), strict=False)
+    wrappers = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))  # folders that hold everything
     by_split: dict[Split | None, dict[str, dict[str, File]]] = defaultdict(lambda: defaultdict(dict))
     for parts, role, file in images:
         stated = next((_SPLIT_FOLDERS[part.lower()] for part in parts[:-1] if part.lower() in _SPLIT_FOLDERS), None)

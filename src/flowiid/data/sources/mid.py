@@ -18,7 +18,7 @@ from flowiid.imaging.color import Image, Mask
 from flowiid.imaging.io import read_rgb
 from flowiid.imaging.resize import Size, size_of
 
-CREDIT = "Multi-Illumination: Murmann, Gharbi, Aittala and Durand, 2019. Albedo, a model's estimate: Careaga and Aksoy, 2023."
+CREDIT = "Multi-Illumination: Murmann et al., 2019. Albedo, a model's estimate: Careaga and Aksoy, 2023."
 LICENSE = "cc-by-nc-sa-4.0"
 
 _MEMBER = re.compile(r"([^/]+)/(dir_\d+_mip2\.exr|probes/dir_\d+_gray256\.exr|albedo\.exr|meta\.json)$")

@@ -153,7 +153,7 @@ class Trainer:
                 else "Nothing was saved yet."
             )
             raise FlowIIDError(
-                f"The loss is not finite at step {self.step + 1}. Lower learning_rate, or set precision: float32. {kept}"
+                f"The loss is not finite at step {self.step + 1}. Lower learning_rate, or use float32. {kept}"
             )
         for optimizer in self.optimizers:
             optimizer.param_groups[0]["lr"] = learning_rate(settings, self.step, self.steps)

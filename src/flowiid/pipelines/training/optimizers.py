@@ -18,7 +18,7 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class ConvMuon(torch.optim.Optimizer):
-    """Muon (Jordan et al. 2024) for convolutions, which torch's own refuses. Updates are scaled to the size of Adam's."""
+    """Muon (Jordan et al. 2024) for convolutions, which torch's own refuses. Its updates have the size of Adam's."""
 
     def __init__(self, parameters: list[nn.Parameter], lr: float, dtype: torch.dtype) -> None:
         super().__init__(parameters, {"lr": lr})

@@ -16,7 +16,7 @@ class Training(Settings):
     optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: PositiveFloat = 1e-4
     schedule: Literal["constant", "linear"] = "constant"
-    ema: float = Field(0.999, ge=0, lt=1)
+    ema: float = Field(default=0.999, ge=0, lt=1)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     compile: Literal["auto"] | bool = "auto"
     validations: PositiveInt = 10  # in the whole run
@@ -34,7 +34,7 @@ class VaeTraining(Training):
 
 
 class FlowTraining(Training):
-    # One step in this many trains at a random time, and the rest at t = 0, the only time that one-step sampling asks for.
+    # One step in this many trains at a random time. The rest train at t = 0, all that one-step sampling asks for.
     random_time_every: PositiveInt = 2
     flow_weight: NonNegativeFloat = 1.0
     # Weight of a loss on the decoded shading and its albedo. The paper has none.

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from plain_metrics import loop_lmse
+
+import flowiid
+from flowiid.benchmarks import metrics
+from flowiid.benchmarks.metrics import Pair
+from flowiid.benchmarks.protocol import Preparation
+from flowiid.benchmarks.scoring import conform
+from flowiid.data.sample import Judgements
+from flowiid.data.sources import list_frames, read_frame
+from flowiid.imaging.color import channel_mean
+
+DEFINITIONS = {
+    ("grosse", "lmse"): metrics.grosse_lmse,
+    ("careaga", "lmse"): lambda pair: metrics.grosse_lmse(pair, 16),
+    ("barron", "lmse"): metrics.barron_lmse,
+    ("barron", "mse"): metrics.mse,
+    ("luo", "mse"): metrics.mse,
+    ("luo", "lmse"): metrics.luo_lmse,
+    ("luo", "dssim"): metrics.dssim,
+    ("flowiid", "mse"): metrics.plain_mse,
+    ("flowiid", "lmse"): metrics.plain_lmse,
+    ("flowiid", "dssim"): metrics.plain_dssim,
+}
+
+
+def test_every_reference_value(shared, mit):
+    frames = {frame.key: frame for frame in list_frames("mit", mit)}
+    for (name, kind), rows in pd.read_csv(shared / "reference/metric-values.csv").groupby(["object", "prediction"]):
+        sample = read_frame("mit", frames[name])
+        grey = channel_mean(sample.image)
+        shading = np.ones_like(grey) if kind == "constant-shading" else np.sqrt(grey + 0.01)
+        for row in rows.itertuples():
+            truth, predicted = (
+                (sample.albedo, sample.image / shading) if row.component == "albedo" else (sample.shading, shading)
+            )
+            truth = channel_mean(truth) if row.definition in ("grosse", "flowiid") else truth
+            value = DEFINITIONS[row.definition, row.metric](
+                Pair(truth, conform(predicted, truth, Preparation()), sample.mask)
+            )
+            assert value == pytest.approx(row.value, rel=1e-3 if row.metric == "dssim" else 1e-6), row
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(st.integers(21, 70), st.integers(21, 70), st.sampled_from([1, 3]), st.integers(2, 21), st.integers(0, 999))
+def test_lmse_equals_the_plain_loop_and_ignores_scale(height, width, channels, window, seed):
+    rng = np.random.default_rng(seed)
+    truth, prediction = rng.random((2, height, width, channels))
+    prediction[:12, :12] = 0
+    mask = rng.random((height, width)) > 0.3
+    pair, brighter = Pair(truth, prediction, mask), Pair(truth, 7 * prediction, mask)
+    assert metrics.grosse_lmse(pair, window) == pytest.approx(loop_lmse(truth, prediction, mask, window), rel=1e-9)
+    for metric in (metrics.mse, metrics.barron_lmse, metrics.luo_lmse, metrics.ssim, metrics.dssim):
+        assert metric(brighter) == pytest.approx(metric(pair), rel=1e-9)
+
+
+def test_whdr_weighs_the_contradicted_judgements():
+    albedo = np.array([[0.5, 0.575], [0.1, 0.5]], np.float32)[..., None]
+    left, right, below = (0.2, 0.2), (1.0, 0.2), (0.2, 0.9)
+    judgements = Judgements(
+        np.array([[left, right], [left, below], [below, left]]), np.array([0, 2, 2]), np.array([1.0, 2, 5])
+    )
+    assert metrics.whdr(albedo, judgements, 0.1) == (1 + 5) / 8
+    assert metrics.whdr(albedo, judgements, 0.2) == 5 / 8
+
+
+def test_classical_baselines_match_grosses_code(shared, mit):
+    reference = pd.read_csv(shared / "reference/classical-baselines.csv").set_index(["method", "object"])
+    scores = flowiid.bench("mit-grosse", mit, reference.index.levels[0]).scores
+    ours = scores.pivot(index=["method", "sample"], columns="component", values="value")
+    assert len(ours) == 6 * 16
+    for component in ("albedo", "shading"):
+        expected = reference[f"{component}_lmse"][ours.index]
+        np.testing.assert_allclose(ours[component].groupby(level=0).mean(), expected.groupby(level=0).mean(), rtol=0.01)
+
+
+def test_mit_barron_figures(mit):
+    expected = {"constant-shading": [0.0486, 0.0469, 0.0373], "retinex-color": [0.0209, 0.0149, 0.0174]}
+    values = flowiid.bench("mit-barron", mit, list(expected)).summary.set_index(["method", "component", "metric"])[
+        "value"
+    ]
+    for method, figures in expected.items():
+        ours = [values[method, "albedo", "mse"], values[method, "shading", "mse"], values[method, "both", "lmse"]]
+        assert np.round(ours, 4).tolist() == figures

@@ -1,0 +1,133 @@
+"""The real DVC pipeline at a tiny size. The tests share one workspace, and each leaves it as it found it."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from conftest import contents, flowiid, shell
+
+from flowiid import FlowIIDError
+from flowiid.common.resources import PACKAGE, TEMPLATE
+from flowiid.pipelines.profiles import load_profile, params_text
+from flowiid.pipelines.tracking import connect
+
+JOINING = {"check", "mix", "collect"}
+
+
+def ran(done):
+    return set(re.findall(r"Running stage '(.+)'", done.stdout)) - JOINING
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    root = tmp_path_factory.mktemp("dvc") / "my lab é"
+    flowiid("init", root, "--profile", "tiny")
+    for arguments in (
+        ["config", "user.name", "T"],
+        ["config", "user.email", "t@example.com"],
+        ["add", "."],
+        ["commit", "-m", "Start"],
+    ):
+        shell("git", *arguments, cwd=root)
+    assert "flowiid-demo" in shell("flowiid", "run", cwd=root).stdout
+    shell("git", "add", ".", cwd=root)
+    shell("git", "commit", "-m", "Run", cwd=root)
+    return root
+
+
+@pytest.fixture
+def workspace(built, monkeypatch):
+    monkeypatch.chdir(built)
+    yield built
+    shell("git", "reset", "--hard")
+    shell("git", "clean", "-fd")
+    Path("paths.local.yaml").unlink(missing_ok=True)
+    shell("dvc", "checkout", "--force")
+
+
+def test_a_second_run_only_checks_and_mlflow_has_each_method_once(workspace):
+    assert re.findall(r"Running stage '(.+)'", shell("dvc", "repro").stdout) == ["check"]
+    assert shell("git", "status", "--porcelain").stdout == ""
+    flowiid("stage", "track")
+    client, experiment = connect("flowiid-benchmarks")
+    runs = {run.info.run_name: run for run in client.search_runs([experiment])}
+    assert len(client.search_runs([experiment])) == len(runs) == 4
+    ours = runs["holdout: flowiid-demo"].data
+    assert (
+        ours.metrics["albedo_lmse"]
+        == json.loads(Path("reports/metrics.json").read_text())["holdout"]["flowiid-demo"]["albedo_lmse"]
+    )
+    assert ours.tags["mlflow.source.git.commit"] == shell("git", "rev-parse", "HEAD~").stdout.strip()
+    assert ours.tags["checkpoint_hash"] == json.loads(Path("data/roster.json").read_text())["models"]["flowiid-demo"]
+    assert "site/index.html" in [file.path for file in client.list_artifacts(runs["leaderboard"].info.run_id, "site")]
+
+
+def test_a_change_of_code_reruns_only_its_stages(workspace, tmp_path):
+    package = shutil.copytree(PACKAGE, tmp_path / "src/flowiid")
+    shutil.copytree(TEMPLATE / "benchmarks", tmp_path / "benchmarks")
+    for name in ("reports/tables.py", "pipelines/tracking.py", "models/importer.py"):
+        with (package / name).open("a") as source:
+            source.write("# changed\n")
+    environment = os.environ | {"PYTHONPATH": str(package.parent)}
+    assert ran(shell("dvc", "repro", env=environment)) == {"report"}
+    with (package / "pipelines/training/losses.py").open("a") as source:
+        source.write("# changed\n")
+    shell("flowiid", "stage", "check", env=environment)
+    assert shell("git", "diff", "--name-only", "stamps").stdout.split() == ["stamps/code/report", "stamps/code/train"]
+
+
+def test_an_experiment_retrains_the_flow_alone_and_can_be_compared(workspace):
+    assert ran(shell("dvc", "exp", "run", "-S", "flow.steps=6")) == {
+        "flow@flowiid-demo",
+        "bench@holdout",
+        "report",
+        "track",
+    }
+    changes = json.loads(shell("dvc", "metrics", "diff", "--json").stdout)["reports/metrics.json"]
+    assert {name.split(".")[1] for name in changes} == {"flowiid-demo"}
+    verdicts = shell("flowiid", "compare", "--revisions", "HEAD").stdout
+    assert "constant-shading: the same on every scene" in verdicts
+    assert "not significant" in verdicts
+    with pytest.raises(FlowIIDError, match="was edited"):
+        flowiid("run", "--profile", "demo")
+
+
+def test_a_fresh_clone_pulls_the_same_table_and_reruns_nothing(workspace, tmp_path):
+    shell("dvc", "remote", "add", "--local", "store", tmp_path / "remote")
+    shell("dvc", "push", "-r", "store")
+    shell("git", "clone", ".", clone := tmp_path / "clone")
+    shell("dvc", "remote", "add", "--default", "store", tmp_path / "remote", cwd=clone)
+    shell("dvc", "pull", cwd=clone)
+    assert contents(clone / "reports") == contents("reports")
+    assert ran(shell("dvc", "repro", cwd=clone)) == set()
+
+
+def test_to_mit_through_a_failure_and_back(workspace, mit_copy):
+    Path("pipelines/tiny-mit.yaml").write_text(
+        "extends: tiny\nsources: {mit: {kind: mit, max_rejected: 0}}\n"
+        "finetunes: {tuned: {base: flowiid-demo, source: mit}}\n"
+        "benchmarks: {mit-barron: {protocol: mit-barron, data: mit}}"
+    )
+    with pytest.raises(FlowIIDError, match="--data mit=PATH"):
+        flowiid("run", "--profile", "tiny-mit")
+    done = shell("flowiid", "run", "--profile", "tiny-mit", "--data", f"mit={mit_copy}")
+    assert not any(stage.startswith(("vae", "flow")) for stage in ran(done))
+    assert "tuned" in Path("reports/site/tables/mit-barron.csv").read_text()
+    assert str(mit_copy) not in Path("dvc.lock").read_text()
+    before = contents("reports"), contents("data/shards")
+    os.truncate(mit_copy / "data/apple/light03.png", 1000)
+    failed = shell("flowiid", "run", check=False)
+    assert failed.returncode == 1
+    assert "apple/light03.png is damaged" in failed.stderr
+    assert (contents("reports"), contents("data/shards")) == before
+    assert ran(shell("flowiid", "run", "--profile", "tiny")) <= {"report", "track"}
+    assert "mit-barron" not in Path("reports/site/index.html").read_text() + Path("reports/metrics.json").read_text()
+
+
+def test_the_committed_params_are_the_demos_and_every_profile_loads():
+    assert (TEMPLATE / "params.yaml").read_text() == params_text(load_profile("demo", TEMPLATE), "demo")
+    assert all(load_profile(path.stem, TEMPLATE).benchmarks for path in (TEMPLATE / "pipelines").glob("*.yaml"))
+    assert set(load_profile("paper", TEMPLATE, available=["hypersim", "mid"]).mix) == {"hypersim", "mid"}
