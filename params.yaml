@@ -1,4 +1,5 @@
-# Written from the profile demo (9de25557319e0c2b). Edit it freely: docs/pipeline.md explains each setting.
+# Written from the profile demo (7195fff2360d3806).
+# Edit it freely: docs/pipeline.md explains each setting.
 format: 1
 renders:
   rendered:
@@ -67,7 +68,7 @@ vae:
   adversarial_weight: 0.01
 flow:
   epochs: 250.0
-  steps: 1200
+  steps: 600
   batch_size: 16
   accumulate: 1
   optimizer: muon

@@ -26,7 +26,7 @@ vae:
   validations: 4
   augment: {crop: 64, zoom: [0.6, 1.6]}
 flow:
-  steps: 1200
+  steps: 600
   batch_size: 16
   optimizer: muon
   learning_rate: 0.004

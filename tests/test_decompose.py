@@ -35,14 +35,16 @@ def test_one_picture_saved_in_many_ways_reads_alike(photo):
     cv2.imwrite("deep.png", photo[..., ::-1].astype(np.uint16) * 257)
     tifffile.imwrite("deep.tif", photo.astype(np.uint16) * 257)
     linear = srgb_to_linear(photo / 255).astype(np.float32)
-    tifffile.imwrite("float.tif", linear)
+    tifffile.imwrite("float.tif", linear, photometric="rgb")
     write_image(Path("float.exr"), linear)
     for path in Path().iterdir():
         np.testing.assert_allclose(read_image(File.at(path), "srgb"), linear, atol=1e-6, err_msg=path.name)
     picture.rotate(90, expand=True).save("turned.jpg", exif=turned, quality=100, subsampling=0)
     picture.quantize().save("palette.png")
     write_image(Path("float.hdr"), linear)
-    for name in ("turned.jpg", "palette.png", "float.hdr"):
+    colors = np.asarray(Image.open("palette.png").convert("RGB"))
+    np.testing.assert_allclose(read_image(File.at("palette.png"), "linear"), colors / 255, atol=1e-6)
+    for name in ("turned.jpg", "float.hdr"):
         assert np.abs(read_image(File.at(name), "srgb") - linear).mean() < 0.005
 
 

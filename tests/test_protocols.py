@@ -69,7 +69,7 @@ def test_the_truth_scores_perfectly_and_a_subset_is_labelled(protocol, tmp_path)
     assert bool(result.record.missing) == (protocol != "arap-flowiid")
     for row in result.summary.itertuples():
         if protocol != "arap-flowiid" or row.component == "albedo":  # it clips predictions, and not HDR shading
-            assert row.value == pytest.approx(row.metric.startswith("ssim"), abs=1e-6), row
+            assert row.value == pytest.approx(float(row.metric.startswith("ssim")), abs=1e-6), row
 
 
 def test_mit_flowiid_pools_the_albedo_and_ignores_the_methods(mit):

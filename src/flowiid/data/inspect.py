@@ -86,7 +86,7 @@ def preview(root: Path, out: Path, columns: int = 10) -> None:
         "valid share": [row["valid_share"] for row in rows],
     }
     for axes, (title, values) in zip(below.subplots(1, 4), histograms.items(), strict=True):
-        axes.hist(values, 40, None if "log" in title else (0, 1))
+        axes.hist(values, 40, range=None if "log" in title else (0, 1))
         axes.set(title=title, yticks=[])
     with atomic(out) as scratch:
         figure.savefig(scratch, dpi=100)

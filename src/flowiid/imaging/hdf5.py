@@ -24,7 +24,7 @@ def read_hdf5(file: File, channels: int) -> NDArray[Any]:
                 raise FlowIIDError(f"{file} has the shape {dataset.shape}, not that of a {channels}-channel image.")
             require_size(dataset.shape[0], dataset.shape[1], file)
             values = _inflate(dataset, memoryview(content)) if _is_plain_gzip(dataset) else dataset[()]
-    except (OSError, KeyError, ValueError, RuntimeError, deflate.DeflateError) as error:
+    except (OSError, KeyError, ValueError, TypeError, OverflowError, RuntimeError, deflate.DeflateError) as error:
         raise FlowIIDError(f"{file} is damaged or is not a Hypersim image. Fetch it again.") from error
     values = values.reshape(*values.shape[:2], channels)
     if values.dtype == np.float16:  # OpenCV converts halves in hardware

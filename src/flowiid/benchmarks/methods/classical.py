@@ -3,9 +3,9 @@
 import numpy as np
 
 from flowiid.benchmarks.method import Prediction, Query
-from flowiid.imaging.color import Image, brightness, channel_mean
+from flowiid.imaging.color import Image, as_rgb, brightness, channel_mean
 
-FLOOR = 0.0117  # about 3 / 255
+FLOOR = 3 / 257  # Grosse floors at 3, on a scale where 16-bit white is 257
 
 
 def _differences(image: Image) -> list[Image]:
@@ -21,9 +21,8 @@ def _from_gradients(query: Query, gradients: list[Image], shaded: Image) -> Pred
     from flowiid.benchmarks.methods.poisson import integrate
 
     albedo = np.exp(integrate(gradients[0][..., 0], gradients[1][..., 0], query.mask))[..., None]
-    grey = channel_mean(query.image)
-    color = np.divide(query.image, grey, out=np.ones_like(query.image), where=grey > 0)
-    return Prediction(albedo * color, shaded / albedo)
+    shading = shaded / albedo
+    return Prediction(np.divide(query.image, shading, out=as_rgb(albedo), where=shading > 0), shading)
 
 
 def constant_shading(query: Query) -> Prediction:
