@@ -61,7 +61,7 @@ def zip_folder(folder, archive, inside):
 
 
 def interiorverse_frame(stem, image, albedo, mask):
-    for name, layer in (("im", image), ("albedo", albedo), ("mask", mask.astype(np.float32))):
+    for name, layer in (("im", image), ("albedo", albedo), ("mask", np.atleast_3d(mask).astype(np.float32))):
         write_image(Path(f"{stem}_{name}.exr"), layer, half=True)
 
 

@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import cv2
@@ -35,7 +36,7 @@ def read_stored(file: File) -> NDArray[Any]:
     if file.suffix == ".npy":
         try:
             return as_image(np.lib.format.read_array(io.BytesIO(content), allow_pickle=False), file)
-        except (ValueError, EOFError, SyntaxError, MemoryError, OverflowError) as error:
+        except (ValueError, TypeError, EOFError, SyntaxError, TokenError, MemoryError, OverflowError) as error:
             raise FlowIIDError(f"{file} is not a whole NumPy array of numbers: {error}.") from error
     try:
         # Unlike IMREAD_UNCHANGED, these flags apply the EXIF rotation. Both keep 16 bits.

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from flowiid.models.blocks import ResidualBlock, conv3, normalisation
@@ -38,8 +37,7 @@ class ImageEncoder(nn.Module):
 
     def forward(self, image: Tensor) -> Features:
         """Encode linear N×3×H×W images in [0, 1]."""
-        x = log_patches(image) if self.guided else 2 * image - 1
-        x = self.stem(x.contiguous(memory_format=torch.channels_last))
+        x = self.stem(log_patches(image) if self.guided else 2 * image - 1)
         guides = []
         for block in (self.block1, self.block2, self.block3):
             x = block.transform(x)

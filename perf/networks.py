@@ -1,0 +1,96 @@
+"""The paper's network, with random weights, and flowiid-lite."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from measure import command_row, process, row, side_by_side
+from skimage import data
+
+import flowiid
+from flowiid.imaging.color import decode
+from flowiid.models.checkpoint import write_checkpoint
+from flowiid.models.config import CheckpointInfo, ModelConfig
+from flowiid.models.decomposer import Decomposer
+from flowiid.models.network import FlowIID
+from flowiid.pipelines.training.loop import compute_type
+from flowiid.pipelines.training.settings import FlowTraining
+from flowiid.pipelines.training.tasks import FlowTask, Tensors
+
+
+def _photo(width: int, height: int) -> np.ndarray:
+    grain = np.random.default_rng(0).integers(0, 6, (height, width, 3), np.uint8)
+    return cv2.add(cv2.resize(data.coffee(), (width, height), interpolation=cv2.INTER_CUBIC), grain)
+
+
+def _paper_network() -> FlowIID:
+    """Batch norms are fitted to the random weights, so that the shading varies as a trained network's does."""
+    torch.manual_seed(0)
+    network = FlowIID(ModelConfig())
+    with torch.no_grad():
+        for _ in range(40):
+            network.vae.decoder(torch.randn(1, 8, 8, 8))
+    Path("paper").mkdir()
+    write_checkpoint(Path("paper"), network.state_dict(), CheckpointInfo(kind="flow", model=network.config))
+    return network.eval()
+
+
+def _training_step(network: FlowIID) -> None:
+    task, batch = FlowTask(network, FlowTraining()).train(), Tensors(*(torch.rand(1, c, 256, 256) for c in (3, 1, 1)))
+
+    def step(fused: bool, dtype: torch.dtype) -> float:
+        optimizer = torch.optim.Adam(task.parameters(), 1e-5, fused=fused)
+
+        def run() -> None:
+            with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+                loss = task(batch, True)["loss"]
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+        return side_by_side(run, rounds=2)[0]
+
+    plain = step(False, torch.float32)
+    task.to(memory_format=torch.channels_last)
+    dtype = compute_type(FlowTraining(), torch.device("cpu"))
+    row(
+        f"Paper's flow, one training sample, {str(dtype).removeprefix('torch.')}",
+        step(True, dtype),
+        None,
+        "eager float32",
+        plain,
+    )
+
+
+def measure(_mit: Path) -> None:
+    network, image = _paper_network(), decode(_photo(256, 256), "srgb")
+    tensor, noise = torch.from_numpy(image).permute(2, 0, 1)[None].contiguous(), torch.zeros(1, 8, 32, 32)
+    eager = torch.no_grad()(lambda count=1: network(tensor.repeat(count, 1, 1, 1), noise.repeat(count, 1, 1, 1)))
+    fast, rough = (Decomposer.load("paper", precision, noise="zero") for precision in ("float32", "bfloat16"))
+    times = side_by_side(eager, lambda: fast(image), lambda: rough(image), rounds=9)
+    for name, decomposer, seconds in (("float32", fast, times[1]), ("bfloat16", rough, times[2])):
+        error = np.abs(decomposer(image).shading[..., 0] - eager()[0, 0].clamp_min(0.004).numpy()).max()
+        row(f"Paper's network, 256×256, {name}, within {error:.0e}", seconds, None, "eager float32", times[0])
+    ours, batched = side_by_side(lambda: [fast(image) for _ in range(8)], lambda: eager(8), rounds=1, warm=False)
+    row("Paper's network, 8 images", ours, None, "eager float32, one batch", batched)
+    row(
+        "`flowiid.decompose()`, flowiid-lite, 256×256",
+        *side_by_side(lambda: flowiid.decompose(image), rounds=40),
+        None,
+        "paper's network, eager",
+        times[0],
+    )
+    _training_step(network)
+    for name, size in {"small": (256, 256), "1.2": (1264, 948), "12": (4000, 3000), "24": (6000, 4000)}.items():
+        cv2.imwrite(f"{name}.jpg", _photo(*size))
+    row(
+        "`decompose`, paper's network, start-up and one image",
+        *process("flowiid", "decompose", "small.jpg", "--model", "paper"),
+    )
+    command_row("`decompose`, paper's network, 24 megapixels", "decompose", "24.jpg", "--model", "paper")
+    command_row("`decompose`, 256×256 JPEG", "decompose", "small.jpg")
+    for name in ("1.2", "12", "24"):
+        command_row(f"`decompose`, {name}-megapixel JPEG", "decompose", f"{name}.jpg")
+    command_row("`model export`, flowiid-lite", "model", "export", "flowiid-lite", "--out", "lite.onnx")
+    command_row("`model info`", "model", "info")
