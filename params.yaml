@@ -1,4 +1,4 @@
-# Written from the profile demo (7195fff2360d3806).
+# Written from the profile demo (3824c515e99efeb8).
 # Edit it freely: docs/pipeline.md explains each setting.
 format: 1
 renders:
@@ -94,29 +94,29 @@ flow:
   validation_scenes: []
 finetune:
   epochs: 250.0
-  steps: 2000
-  batch_size: 32
+  steps: 500
+  batch_size: 8
   accumulate: 1
-  optimizer: adam
-  learning_rate: 1e-05
-  schedule: constant
+  optimizer: muon
+  learning_rate: 0.002
+  schedule: linear
   ema: 0.999
   precision: auto
   compile: auto
   validations: 10
   augment:
-    crop: 256
-    zoom: [1.0, 1.0]
+    crop: 128
+    zoom: [0.35, 0.7]
     flip: true
-    rotate: 0.0
-    retexture: 0.0
-    recolor: 0.0
+    rotate: 0.3
+    retexture: 0.3
+    recolor: 0.5
     tone: 0.0
     camera: 0.0
   seed: 0
   random_time_every: 2
-  flow_weight: 1.0
-  image_weight: 0.0
+  flow_weight: 0.3
+  image_weight: 1.0
   validation_scenes: []
 vaes:
 - vae

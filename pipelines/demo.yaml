@@ -35,6 +35,15 @@ flow:
   image_weight: 1.0
   validations: 4
   augment: {crop: 64, zoom: [0.6, 1.6], rotate: 0.3, retexture: 0.3, recolor: 0.8}
+finetune:
+  steps: 500
+  batch_size: 8
+  optimizer: muon
+  learning_rate: 0.002
+  schedule: linear
+  flow_weight: 0.3
+  image_weight: 1.0
+  augment: {crop: 128, zoom: [0.35, 0.7], rotate: 0.3, retexture: 0.3, recolor: 0.5}
 flows:
   flowiid-demo: {}
 methods: [flowiid-lite, constant-shading, constant-albedo, retinex-color]

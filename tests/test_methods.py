@@ -209,3 +209,29 @@ def test_marigold_follows_its_target_properties(renders):
     result = flowiid.bench("holdout", renders, ["linear", "srgb"])
     assert lmse(result, "linear", "shading") == lmse(result, "srgb", "shading")
     assert lmse(result, "linear") != lmse(result, "srgb")
+
+
+def test_closures_of_one_function_are_different_methods(renders):
+    def make(power):
+        return flowiid.declare(version="1")(lambda image, mask: (image**power, None))
+
+    result = flowiid.bench("holdout", renders, {"a": make(1), "b": make(0.2)})
+    assert lmse(result, "a") != lmse(result, "b")
+
+
+def test_a_module_that_cannot_be_imported_fails_alone(renders):
+    Path("broken_method.py").write_text("raise RuntimeError('no CUDA')")
+    with pytest.raises(FlowIIDError, match="no CUDA") as caught:
+        flowiid.bench("holdout", renders, ["a=python:broken_method:f", "chromaticity"])
+    assert list(caught.value.result.record.methods) == ["chromaticity"]
+
+
+def test_no_command_overwrites_predictions_or_truth(renders, inputs):
+    write_image(kept := Path("inputs/mine_albedo.npy"), np.ones((4, 4, 3), np.float32))
+    with pytest.raises(FlowIIDError, match="mine_albedo"):
+        command("inputs", "holdout", "--data", renders, "--out", "inputs")
+    with pytest.raises(FlowIIDError, match="not this model's"):
+        command("decompose", "inputs", "--out", "inputs")
+    with pytest.raises(FlowIIDError, match="did not write"):
+        command("data", "convert", "folder", renders, "--out", renders)
+    assert kept.exists()

@@ -149,3 +149,30 @@ def test_predictions_from_other_inputs_are_caught(mit):
     np.testing.assert_allclose(direct[1], through_files[1], rtol=1e-6)
     with pytest.raises(FlowIIDError, match="inputs of mit-barron"):
         flowiid.bench("mit-grosse", mit, "predictions")
+
+
+def test_holdout_lists_black_frames_and_misses_absent_ones(tmp_path):
+    raw = layouts.hypersim(tmp_path / "raw")
+    image, albedo, mask = layouts.scene(0)
+    layouts.hypersim_frame(raw, "ai_001_004", 1, 0 * image, albedo, mask)
+    record = flowiid.bench("holdout", raw, "chromaticity", source="hypersim").record
+    assert (record.samples, record.missing, len(record.unusable)) == (2, [], 1)
+    for path in raw.glob("ai_001_004/**/frame.0003.*"):
+        path.unlink()
+    with pytest.raises(FlowIIDError, match=r"frame\.0003 is missing"):
+        flowiid.bench("holdout", raw, "chromaticity", source="hypersim")
+
+
+def test_a_folder_named_test_is_all_test_and_arap_in_training_is_unranked(renders, tmp_path):
+    assert len(select(load_protocol("holdout"), renders / "test").frames) == 2
+    trained = flowiid.declare(trained_on=["ARAP"])(lambda image, mask: (image, None))
+    result = flowiid.bench("arap-flowiid", layouts.arap(tmp_path / "arap", ["alley"]), {"niid": trained})
+    assert result.record.methods["niid"].seen_test_scenes == ["alley"]
+
+
+def test_pngs_for_viewing_are_not_scored_by_their_scale(tmp_path):
+    data = layouts.arap(tmp_path / "arap", ["alley"])
+    command("inputs", "arap-flowiid", "--data", data, "--out", "inputs")
+    command("decompose", "inputs", "--out", "mine")
+    with pytest.raises(FlowIIDError, match="--format exr"):
+        flowiid.bench("arap-flowiid", data, "mine")

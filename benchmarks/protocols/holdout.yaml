@@ -4,6 +4,8 @@ version: 1
 description: >-
   The test split of a training source, under one fixed shading recipe.
 source: null
+samples:
+  skip_unusable: true
 prepare:
   shading: recipe
   recipe: {size: 256, target: 0.8, grey: least-squares, white_balance: true, min_albedo: 0.004, min_valid: 0.01}

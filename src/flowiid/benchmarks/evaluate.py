@@ -27,6 +27,10 @@ from flowiid.imaging.io import require_finite
 MAX_PICTURED = 60
 
 
+def describe_failure(error: Exception, when: str) -> str:
+    return str(error) if isinstance(error, FlowIIDError) else f"It failed {when} with {type(error).__name__}: {error}"
+
+
 @dataclass
 class Trial:
     """One method's way through a test set."""
@@ -52,10 +56,8 @@ class Trial:
         started = time.perf_counter()
         try:
             prediction = self.predictor(query)
-        except FlowIIDError:
-            raise
         except Exception as error:  # anybody's code
-            raise FlowIIDError(f"It failed on {query.key} with {type(error).__name__}: {error}") from error
+            raise FlowIIDError(describe_failure(error, f"on {query.key}")) from error
         self.seconds.append(time.perf_counter() - started)
         self.components.add(tuple(layer is not None for layer in prediction))
         if len(self.components) > 1:
@@ -85,8 +87,10 @@ class Evaluation:
 
     def run(self, trials: list[Trial]) -> None:
         for trial in trials:
-            with trial.guarded():
+            try:
                 trial.predictor = trial.method.load()
+            except Exception as error:  # anybody's code
+                trial.failure = describe_failure(error, "while loading")
         frames, workers = self.test_set.frames, core_count()
         with ThreadPoolExecutor(workers) as pool, progress(f"bench {self.protocol.name}", len(frames)) as advance:
             for chunk in self._chunks(4 * workers):

@@ -30,7 +30,7 @@ class InputsManifest(Versioned):
 def write_inputs(test_set: TestSet, out: Path, suffix: str = "exr", color_space: ColorSpace = "linear") -> None:
     if suffix != "png" and color_space != "linear":
         raise FlowIIDError("Float files are always linear. For sRGB, add --format png.")
-    with atomic_folder(out, MANIFEST) as folder, ThreadPoolExecutor(core_count()) as pool:
+    with atomic_folder(out, "inputs") as folder, ThreadPoolExecutor(core_count()) as pool:
 
         def write(frame: Frame) -> None:
             sample = prepare(read_frame(test_set.source, frame), test_set.protocol.prepare)

@@ -35,6 +35,8 @@ class Declaration(Settings):
     multi_image: bool = False
     parameters: int | None = Field(default=None, ge=0)
     version: str | None = None
+    # Integer files were each exposed for the eye, as `decompose` writes PNGs. Floats beside them are exact.
+    rescaled: bool = False
 
 
 Predictor = Callable[[Query], Prediction]

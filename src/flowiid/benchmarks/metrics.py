@@ -4,14 +4,17 @@ Truth and prediction are H×W×C with the same C, and sums are in float64.
 """
 
 import math
+from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flowiid.data.sample import Judgements
-from flowiid.imaging.color import Image, Mask
+from flowiid.imaging.color import Image, Mask, masked
+from flowiid.imaging.resize import Size, size_of
 
 Sums = NDArray[np.floating[Any]]  # 3×…: truth², truth·prediction, prediction²
 
@@ -24,38 +27,37 @@ class Pair:
 
     @cached_property
     def masked(self) -> tuple[Image, Image]:
-        """Both, C×H×W and zero outside the mask."""
-        truth, prediction = (
-            np.multiply(image.transpose(2, 0, 1), self.mask, dtype=np.float64, order="C")
-            for image in (self.truth, self.prediction)
-        )
-        return truth, prediction
+        return masked(self.truth, self.mask), masked(self.prediction, self.mask)
 
     @cached_property
-    def products(self) -> Sums:
-        """3×H×W, summed over the channels."""
-        truth, prediction = self.masked
-        sums = np.empty((3, *self.mask.shape))
-        for plane, (a, b) in zip(sums, ((truth, truth), (truth, prediction), (prediction, prediction)), strict=True):
-            np.einsum("chw,chw->hw", a, b, out=plane)
-        return sums
+    def planes(self) -> tuple[Image, Image]:
+        """Both, masked, as C×H×W float64."""
+        return _planes(self.masked[0]), _planes(self.masked[1])
 
     @cached_property
     def scale(self) -> float:
         """The one factor that fits the prediction best."""
-        _, cross, energy = self.products.sum(axis=(1, 2))
+        cross, energy = (np.einsum("chw,chw", image, self.planes[1]) for image in self.planes)
         return cross / energy if energy > 0 else 0.0
 
     @cached_property
     def scaled(self) -> Image:
-        return self.masked[1] * self.scale
+        return self.planes[1] * self.scale
 
     @property
     def count(self) -> int:
         return int(self.mask.sum()) * self.truth.shape[2]
 
-    def channel(self, index: int) -> "Pair":
-        return Pair(self.truth[..., index, None], self.prediction[..., index, None], self.mask)
+    def products(self, rows: slice) -> Sums:
+        """Return 3×W×C sums over some rows. A strip stays in the cache, which a whole image's products would not."""
+        truth, prediction = (image[rows].astype(np.float64) for image in self.masked)
+        return np.array(
+            [np.einsum("hwc,hwc->wc", *two) for two in ((truth, truth), (truth, prediction), (prediction, prediction))]
+        )
+
+
+def _planes(image: Image) -> Image:
+    return image.transpose(2, 0, 1).astype(np.float64, order="C")
 
 
 def _residual(sums: Sums) -> Sums:
@@ -64,28 +66,33 @@ def _residual(sums: Sums) -> Sums:
     return np.maximum(truth - np.divide(cross**2, energy, out=np.zeros_like(energy), where=energy > 0), 0)
 
 
-def _window_sums(values: Sums, side: int, step: int, counts: tuple[int, int]) -> Sums:
-    """Sum the last two axes over windows that start every `step` pixels and are cut at the edge.
+def _blocks(starts: range, side: int, length: int) -> tuple[NDArray[np.intp], Sums]:
+    """Cut an axis at every window's ends. Return the cuts, and which of the blocks between them each window covers."""
+    first = np.array(starts)[:, None]
+    cuts = np.unique(np.minimum([first, first + side], length))
+    return cuts, ((first <= cuts[:-1]) & (cuts[:-1] < first + side)).astype(float)
 
-    Pixels are summed once, between neighbouring window edges, and each window then adds up its few blocks.
+
+def _window_sums(row_sums: Callable[[slice], Sums], size: Size, side: int, tops: range, lefts: range) -> Sums:
+    """Return K×C×rows×columns sums over windows, which are cut at the edge, from K×W×C sums over rows.
+
+    Each pixel is summed once, into its block, however many windows overlap it.
     """
-    for axis, count in zip((-2, -1), counts, strict=True):
-        length, starts = values.shape[axis], step * np.arange(count)
-        if side == 2 * step and starts[-1] + side <= length:
-            values = values.swapaxes(axis, -2)[..., : step * (count + 1), :]
-            blocks = values.reshape(*values.shape[:-2], count + 1, step, -1).sum(axis=-2)
-            values = (blocks[..., :-1, :] + blocks[..., 1:, :]).swapaxes(axis, -2)
-        else:
-            windows = [values.swapaxes(axis, -2)[..., start : start + side, :].sum(axis=-2) for start in starts]
-            values = np.stack(windows, axis=-2).swapaxes(axis, -2)
-    return values
+    (row_cuts, rows), (column_cuts, columns) = _blocks(tops, side, size[0]), _blocks(lefts, side, size[1])
+    strips = np.array([row_sums(slice(*ends)) for ends in pairwise(row_cuts)])
+    blocks = np.add.reduceat(strips[:, :, : column_cuts[-1]], column_cuts[:-1], axis=2)
+    return rows @ np.ascontiguousarray(blocks.transpose(1, 3, 0, 2)) @ columns.T
 
 
-def _whole_windows(values: Sums, window: int) -> Sums:
-    rows, columns = ((length - window) // (window // 2) + 1 for length in values.shape[-2:])
-    if min(rows, columns) < 1:
+def _plain_rows(values: Sums) -> Callable[[slice], Sums]:
+    return lambda rows: values[rows].sum(axis=0)[None, :, None]
+
+
+def _whole_windows(row_sums: Callable[[slice], Sums], size: Size, window: int) -> Sums:
+    if min(size) < window:
         raise ValueError(f"it is smaller than the metric's window of {window} pixels")
-    return _window_sums(values, window, window // 2, (rows, columns))
+    tops, lefts = (range(0, length - window + 1, window // 2) for length in size)
+    return _window_sums(row_sums, size, window, tops, lefts).sum(axis=1)
 
 
 def _share(error: float, truth: float) -> float:
@@ -95,7 +102,7 @@ def _share(error: float, truth: float) -> float:
 
 
 def mse(pair: Pair) -> float:
-    return _share(np.square(pair.masked[0] - pair.scaled).sum(), pair.count)
+    return _share(np.square(pair.planes[0] - pair.scaled).sum(), pair.count)
 
 
 def rmse(pair: Pair) -> float:
@@ -103,32 +110,36 @@ def rmse(pair: Pair) -> float:
 
 
 def rmse_unscaled(pair: Pair) -> float:
-    return math.sqrt(_share(np.square(pair.masked[0] - pair.masked[1]).sum(), pair.count))
+    return math.sqrt(_share(np.square(pair.planes[0] - pair.planes[1]).sum(), pair.count))
 
 
 def grosse_lmse(pair: Pair, window: int = 20) -> float:
     """One factor per window. On RGB with window 16, this is Careaga and Aksoy's."""
-    sums = _whole_windows(pair.products, window)
+    sums = _whole_windows(pair.products, size_of(pair.mask), window)
     return _share(_residual(sums).sum(), sums[0].sum())
 
 
 def barron_lmse(pair: Pair) -> float:
-    def one_channel(products: Sums) -> float:
-        tilings = []
-        for top, left in ((0, 0), (0, 9), (9, 0), (9, 9)):
-            shifted = products[:, top:, left:]
-            tilings.append(_window_sums(shifted, 20, 20, (-(-shifted.shape[1] // 20), -(-shifted.shape[2] // 20))))
-        return _share(sum(_residual(sums).sum() for sums in tilings), sum(sums[0].sum() for sums in tilings))
-
-    return float(np.mean([one_channel(pair.channel(index).products) for index in range(pair.truth.shape[2])]))
+    height, width = size = size_of(pair.mask)
+    tilings = [
+        _window_sums(pair.products, size, 20, range(top, height, 20), range(left, width, 20))
+        for top in (0, 9)
+        for left in (0, 9)
+    ]
+    sums = np.concatenate([tiling.reshape(*tiling.shape[:2], -1) for tiling in tilings], axis=2)
+    return float(np.mean([_share(_residual(channel).sum(), channel[0].sum()) for channel in sums.swapaxes(0, 1)]))
 
 
 def luo_lmse(pair: Pair) -> float:
-    side = math.floor(0.1 * max(pair.mask.shape) + 0.5)
+    size = size_of(pair.mask)
+    side = math.floor(0.1 * max(size) + 0.5)
     step = math.floor(side / 2 + 0.5)
-    counts = pair.mask.shape[0] // step, pair.mask.shape[1] // step
-    valid = _window_sums(pair.mask * float(pair.truth.shape[2]), side, step, counts)
-    return float(np.mean(_residual(_window_sums(pair.products, side, step, counts)) / np.maximum(valid, 1)))
+    tops, lefts = (range(0, length - step + 1, step) for length in size)
+    sums, valid = (
+        _window_sums(rows, size, side, tops, lefts).sum(axis=1)
+        for rows in (pair.products, _plain_rows(pair.mask * 1.0))
+    )
+    return float(np.mean(_residual(sums) / np.maximum(valid[0] * pair.truth.shape[2], 1)))
 
 
 def _squared_difference(pair: Pair) -> Sums:
@@ -140,7 +151,7 @@ def plain_mse(pair: Pair) -> float:
 
 
 def plain_lmse(pair: Pair, window: int = 20) -> float:
-    return float(_whole_windows(_squared_difference(pair), window).mean() / window**2)
+    return float(_whole_windows(_plain_rows(_squared_difference(pair)), size_of(pair.mask), window).mean() / window**2)
 
 
 def _ssim(truth: Image, prediction: Image, data_range: float, **options: object) -> float:
@@ -150,14 +161,11 @@ def _ssim(truth: Image, prediction: Image, data_range: float, **options: object)
 
 
 def ssim(pair: Pair, data_range: float = 1.0) -> float:
-    return _ssim(pair.masked[0], pair.scaled, data_range)
+    return _ssim(pair.planes[0], pair.scaled, data_range)
 
 
 def plain_ssim(pair: Pair, data_range: float = 1.0) -> float:
-    truth, prediction = (
-        image.transpose(2, 0, 1).astype(np.float64, order="C") for image in (pair.truth, pair.prediction)
-    )
-    return _ssim(truth, prediction, data_range)
+    return _ssim(_planes(pair.truth), _planes(pair.prediction), data_range)
 
 
 def plain_dssim(pair: Pair) -> float:
@@ -166,7 +174,7 @@ def plain_dssim(pair: Pair) -> float:
 
 def dssim(pair: Pair) -> float:
     return (
-        1 - _ssim(pair.masked[0], pair.scaled, 1.0, gaussian_weights=True, sigma=1.5, use_sample_covariance=False)
+        1 - _ssim(pair.planes[0], pair.scaled, 1.0, gaussian_weights=True, sigma=1.5, use_sample_covariance=False)
     ) / 2
 
 

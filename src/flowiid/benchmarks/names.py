@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 
 from flowiid.common.errors import FlowIIDError, some
+from flowiid.models.checkpoint import BUILT_IN
 
 # Each is a function of `methods.classical`.
 BASELINES = (
@@ -17,6 +19,20 @@ BASELINES = (
     "weiss-retinex",
 )
 MULTI_IMAGE = "weiss", "weiss-retinex"
+# Name → repository, and what its model card says that it was trained on.
+MARIGOLDS = {
+    "marigold-lighting": ("prs-eth/marigold-iid-lighting-v1-1", "Hypersim"),
+    "marigold-appearance": ("prs-eth/marigold-iid-appearance-v1-1", "InteriorVerse"),
+}
+
+
+def installed_methods() -> EntryPoints:
+    return entry_points(group="flowiid.methods")
+
+
+def unknown_method(target: str) -> FlowIIDError:
+    known = [*BASELINES, *BUILT_IN, *MARIGOLDS, *installed_methods().names]
+    return FlowIIDError(f"{target} does not exist, and is not one of the methods: {', '.join(known)}.")
 
 
 def split_spec(spec: str) -> tuple[str, str]:

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from flowiid.benchmarks.protocol import Preparation
-from flowiid.data.recipe import apply_recipe, grey_shading, masked, resize_mask
+from flowiid.common.errors import FlowIIDError
+from flowiid.data.recipe import apply_recipe, grey_shading, resize_mask
 from flowiid.data.sample import Sample
 from flowiid.data.settings import Recipe
-from flowiid.imaging.color import Image, channel_mean, tonemap_scale
+from flowiid.imaging.color import Image, channel_mean, masked, tonemap_scale
 from flowiid.imaging.io import require_finite
 from flowiid.imaging.resize import Size, resize_antialiased, resize_area, scaled, size_of
 
@@ -20,7 +21,7 @@ def prepare(sample: Sample, settings: Preparation) -> Sample:
     elif settings.long_side:
         size = scaled(size, settings.long_side / max(size))
     if settings.shading == "recipe":
-        fixed = None if settings.recipe.size else size
+        fixed = None if settings.recipe.size and not (settings.square or settings.long_side) else size
         sample = (
             apply_recipe(sample, settings.recipe, fixed)[0]
             if sample.hdr
@@ -47,7 +48,8 @@ def prepare(sample: Sample, settings: Preparation) -> Sample:
 def _untonemapped(sample: Sample, recipe: Recipe, size: Size) -> Sample:
     """The recipe for a scene that is already in display range."""
     sample = _resized(sample, size, "area")
-    assert sample.albedo is not None
+    if sample.albedo is None:
+        raise FlowIIDError(f"{sample.key} has no true albedo, which this protocol needs.")
     mask = sample.mask & (channel_mean(sample.albedo)[..., 0] >= recipe.min_albedo)
     albedo = masked(sample.albedo, mask)
     shading = masked(grey_shading(sample.image, albedo, recipe.grey, recipe.min_albedo), mask)

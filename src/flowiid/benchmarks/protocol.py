@@ -55,6 +55,10 @@ class Metric(Settings):
         return self.model_dump(exclude={"definition", "components"}, exclude_none=True)
 
     @property
+    def needs_scale(self) -> bool:
+        return self.definition.startswith("plain_") or self.definition.endswith("_unscaled")
+
+    @property
     def higher_is_better(self) -> bool:
         return self.definition in ("ssim", "plain_ssim")
 
@@ -68,6 +72,7 @@ class Selection(Settings):
     required_scenes: list[str] = Field(default_factory=list)  # at least these
     # Scenes whose albedo maps correlate at least this much are one scene, and the first by name is kept.
     duplicates: Share | None = None
+    skip_unusable: bool = False  # leave out, for every method, the frames that the recipe rejects
 
 
 class Preparation(Settings):

@@ -41,6 +41,7 @@ class ResultRecord(Versioned):
     samples: int
     missing: list[str]  # not empty: this is a subset
     duplicates: dict[str, str]
+    unusable: list[str]  # why each frame that the recipe rejects was left out
     pictured: list[str]  # the samples that have pictures
     methods: dict[str, MethodRecord]
 

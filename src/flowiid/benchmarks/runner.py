@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from flowiid.benchmarks.evaluate import Evaluation, Trial, pictured_samples
-from flowiid.benchmarks.method import Method
+from flowiid.benchmarks.evaluate import Evaluation, Trial, describe_failure, pictured_samples
+from flowiid.benchmarks.method import Declaration, Method
 from flowiid.benchmarks.methods.spec import Target, resolve
 from flowiid.benchmarks.results import RESULT, SCORE_COLUMNS, TIMING, MethodRecord, Result, ResultRecord
 from flowiid.benchmarks.selection import TestSet, digest_frames
@@ -22,6 +22,7 @@ from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import digest, exclusive, write_atomic, write_json
 from flowiid.common.parallel import core_count
 from flowiid.common.progress import say
+from flowiid.data.sources import get_source
 from flowiid.imaging.color import ColorSpace
 
 
@@ -51,14 +52,16 @@ def run_benchmark(
         raise FlowIIDError("There is no method to score. Give one with --method.")
     if test_set.duplicates:
         say(f"Removed duplicate scenes: {some((f'{a} (as {b})' for a, b in test_set.duplicates.items()), 100)}.")
+    if test_set.unusable:
+        say(f"Left out for every method: {some(test_set.unusable)}")
     with exclusive(out):
         records = _earlier_records(out, test_set, targets) if keep_others else {}
         methods, failures = {}, {}
         for name, target in targets.items():
             try:
                 methods[name] = resolve(name, target, test_set, (color_spaces or {}).get(name))
-            except FlowIIDError as error:
-                failures[name] = str(error)
+            except Exception as error:  # importing a method runs anybody's code
+                failures[name] = describe_failure(error, "while loading")
         keys = {name: _cache_key(method, test_set, pictures) for name, method in methods.items()}
         todo = {key: methods[name] for name, key in keys.items() if not (out / "methods" / key).exists()}
         pictured = pictured_samples(test_set) if pictures else []
@@ -100,10 +103,21 @@ def _cache_key(method: Method, test_set: TestSet, pictures: bool) -> str:
     return digest(method.fingerprint, test_set.fingerprint(), lights, code, pictures)
 
 
+def _seen_scenes(declaration: Declaration, test_set: TestSet) -> list[str]:
+    listed = {source.lower(): scenes for source, scenes in declaration.training_scenes.items()}
+    if test_set.source in listed:
+        trained = {scene.lower() for scene in listed[test_set.source]}
+        return sorted(scene for scene in test_set.scenes if scene.lower() in trained)
+    if test_set.source not in map(str.lower, declaration.trained_on):
+        return []
+    # It names the dataset and no scenes: take it to have seen the training split, or all of a dataset without one.
+    everything = getattr(get_source(test_set.source), "TEST_ONLY", False)
+    return sorted({frame.scene for frame in test_set.frames if everything or frame.split != "test"})
+
+
 def _record(method: Method, key: str, test_set: TestSet) -> MethodRecord:
-    trained = {scene.lower() for scene in method.declaration.training_scenes.get(test_set.source, ())}
     declaration = method.declaration.model_copy(update={"training_scenes": {}})  # thousands of names
-    seen = sorted(scene for scene in test_set.scenes if scene.lower() in trained)
+    seen = _seen_scenes(method.declaration, test_set)
     return MethodRecord(folder=key, declaration=declaration, seen_test_scenes=seen, settings=method.settings)
 
 
@@ -139,6 +153,7 @@ def _commit(methods: dict[str, MethodRecord], test_set: TestSet, out: Path, pict
         samples=len(test_set.frames),
         missing=test_set.missing,
         duplicates=test_set.duplicates,
+        unusable=test_set.unusable,
         pictured=pictured,
         methods=methods,
     )

@@ -1,5 +1,6 @@
 """Chooses a protocol's samples from a copy of a dataset, and fingerprints their files."""
 
+import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,13 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
+from flowiid.benchmarks.prepare import prepare
 from flowiid.benchmarks.protocol import Protocol, Selection
 from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import digest
 from flowiid.common.listing import File
 from flowiid.common.parallel import core_count
+from flowiid.data.recipe import Unusable
 from flowiid.data.sample import Frame
-from flowiid.data.sources import list_frames, read_frame
+from flowiid.data.sources import get_source, list_frames, read_frame
 from flowiid.imaging.color import channel_mean
 from flowiid.imaging.resize import resize_area
 
@@ -27,6 +30,7 @@ class TestSet:
     lights: dict[str, list[Frame]]  # every light of each scene, for methods that ask for them
     missing: list[str]  # not empty only if the user asked for a subset
     duplicates: dict[str, str]  # removed scene → the one that was kept
+    unusable: list[str]  # why each frame that the recipe rejects was left out
 
     @cached_property
     def file_digests(self) -> dict[str, str]:
@@ -58,8 +62,33 @@ def select(
     protocol: Protocol, data: Path, source: str | None = None, extra: Path | None = None, subset: bool = False
 ) -> TestSet:
     source = source or protocol.source or "folder"
+    everything, frames, missing = list_samples(protocol, data, source, extra, subset)
+    unusable = _find_unusable(protocol, source, frames) if protocol.samples.skip_unusable else {}
+    frames = [frame for frame in frames if frame.key not in unusable]
+    if not frames:
+        raise FlowIIDError(f"{data} holds no usable sample: {some(unusable.values(), 2)}")
+    likeness = protocol.samples.duplicates
+    duplicates = find_duplicates(source, frames, likeness) if likeness else {}
+    lights = defaultdict(list)
+    for frame in everything:
+        if re.search(r"(?i)[_/](light|dir_)\d+$", frame.key):
+            lights[frame.scene].append(frame)
+    kept = [frame for frame in frames if frame.scene not in duplicates]
+    return TestSet(protocol, source, kept, dict(lights), missing, duplicates, list(unusable.values()))
+
+
+def list_samples(
+    protocol: Protocol, data: Path, source: str, extra: Path | None, subset: bool
+) -> tuple[list[Frame], list[Frame], list[str]]:
+    """Return all frames, the protocol's, and what is missing. This reads no image."""
     everything = list_frames(source, data)
     frames, missing = _choose(protocol.samples, everything)
+    if (official := getattr(get_source(source), "official", None)) and not (
+        protocol.samples.scenes or protocol.samples.keys
+    ):
+        present = {name for frame in everything for name in (frame.key, frame.scene)}
+        wanted = (name for name, split in official(data).items() if protocol.samples.split in (None, split))
+        missing += [f"{name} is missing" for name in wanted if name not in present]
     if extra is not None:
         added = list_frames(source, extra)
         if clash := {frame.scene for frame in added} & {frame.scene for frame in everything}:
@@ -73,15 +102,19 @@ def select(
     frames = [frame for frame in frames if not frame.problem]
     if not frames:
         raise FlowIIDError(f"{data} holds no sample that {protocol.name} scores (split: {protocol.samples.split}).")
-    likeness = protocol.samples.duplicates
-    duplicates = find_duplicates(source, frames, likeness) if likeness else {}
-    lights = defaultdict(list)
-    for frame in everything:
-        if frame.key != frame.scene and (source == "mid" or "light" in frame.key.removeprefix(frame.scene).lower()):
-            lights[frame.scene].append(frame)
-    return TestSet(
-        protocol, source, [f for f in frames if f.scene not in duplicates], dict(lights), missing, duplicates
-    )
+    return everything, frames, missing
+
+
+def _find_unusable(protocol: Protocol, source: str, frames: list[Frame]) -> dict[str, str]:
+    def reason(frame: Frame) -> str | None:
+        try:
+            prepare(read_frame(source, frame), protocol.prepare)
+        except Unusable as error:
+            return str(error)
+        return None
+
+    with ThreadPoolExecutor(core_count()) as pool:
+        return {frame.key: why for frame, why in zip(frames, pool.map(reason, frames), strict=True) if why}
 
 
 def _choose(selection: Selection, everything: list[Frame]) -> tuple[list[Frame], list[str]]:

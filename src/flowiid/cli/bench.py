@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from flowiid.cli.printing import print_leaderboards, print_table
-from flowiid.common.errors import FlowIIDError, some
+from flowiid.common.errors import some
 
 if TYPE_CHECKING:
     from flowiid.benchmarks.compare import Comparison
@@ -99,43 +99,16 @@ def compare(
     """Say, per metric, whether A beats B, and on which scenes."""
     import pandas as pd
 
-    from flowiid.benchmarks.compare import compare_methods
-    from flowiid.benchmarks.results import Result, as_csv, find_results
+    from flowiid.benchmarks.results import as_csv
     from flowiid.common.files import write_atomic
-    from flowiid.pipelines.history import results_at
+    from flowiid.pipelines.comparisons import across_benchmarks, across_revisions
 
-    found = []
-    if revisions:
-        before, after = results_at(a), results_at(b)
-        shared = [
-            (before[key], after[key], name)
-            for key in before
-            if key in after
-            for name in before[key].record.methods
-            if name in after[key].record.methods
-        ]
-        for first, second, name in shared:
-            if not any(result.record.methods[name].seen_test_scenes for result in (first, second)):
-                found.append((f"{first.record.protocol.name}: {name}", compare_methods(first, name, second, name)))
-    else:
-        opened = (
-            [Result.open(folder) for given in results for folder in find_results(given)]
-            if results
-            else list(results_at().values())
-        )
-        pairs = (
-            [(opened[0], opened[1])]
-            if results and len(results) == len(opened) == 2
-            else [(result, result) for result in opened]
-        )
-        found = [(first.record.protocol.name, compare_methods(first, a, second, b)) for first, second in pairs]
-    if not found:
-        raise FlowIIDError(f"{a} and {b} have no benchmark and method in common.")
-    for title, comparison in found:
+    found = across_revisions(a, b) if revisions else across_benchmarks(a, b, results or [])
+    for title, comparison in found.items():
         _print_comparison(title, comparison, a, b)
     if out:
         write_atomic(
-            out, as_csv(pd.concat([comparison.scenes.assign(comparison=title) for title, comparison in found]))
+            out, as_csv(pd.concat([comparison.scenes.assign(comparison=title) for title, comparison in found.items()]))
         )
 
 

@@ -10,7 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from flowiid.common.errors import FlowIIDError
+from flowiid.common.errors import FlowIIDError, some
+from flowiid.common.listing import list_files
+
+_RECEIPT = ".flowiid"  # lists what we put in an output folder
 
 
 def digest(*parts: object) -> str:
@@ -49,14 +52,26 @@ def write_json(path: Path, value: Any) -> None:
     write_atomic(path, json.dumps(value, indent=1, sort_keys=True) + "\n")
 
 
-def require_replaceable(folder: Path, marker: str) -> None:
-    """Refuse an output folder that holds somebody's files. Ours are known by the file `marker`."""
-    if folder.exists() and not (folder / marker).exists() and (folder.is_file() or any(folder.iterdir())):
-        raise FlowIIDError(f"{folder} already holds files that this command did not write. Choose another --out.")
+def _visible_files(folder: Path) -> set[str]:
+    return {file.name for file in list_files(folder)}
 
 
-def publish(finished: Path, folder: Path) -> None:
+def require_replaceable(folder: Path, kind: str) -> None:
+    """Refuse an output folder that holds any file but those of an earlier output of this kind."""
+    if not folder.exists():
+        return
+    receipt = json.loads((folder / _RECEIPT).read_bytes()) if (folder / _RECEIPT).exists() else {}
+    present = _visible_files(folder) if receipt else {path.name for path in folder.iterdir()} - {".DS_Store"}
+    if foreign := present - set(receipt.get(kind, ())):
+        raise FlowIIDError(
+            f"{folder} holds files that this command did not write ({some(sorted(foreign), 2)}). Choose another --out."
+        )
+
+
+def publish(finished: Path, folder: Path, kind: str) -> None:
     """Put a finished folder in the place of `folder`, which may be on another disk."""
+    (finished / _RECEIPT).write_text(json.dumps({kind: sorted(_visible_files(finished))}))
+    require_replaceable(folder, kind)  # again, since the work may have taken days
     folder = folder.resolve()
     incoming, outgoing = _scratch_beside(folder), _scratch_beside(folder)
     shutil.move(finished, incoming)
@@ -67,15 +82,15 @@ def publish(finished: Path, folder: Path) -> None:
 
 
 @contextmanager
-def atomic_folder(folder: Path, marker: str) -> Iterator[Path]:
+def atomic_folder(folder: Path, kind: str) -> Iterator[Path]:
     """Yield an empty folder that replaces `folder` only if the block succeeds."""
-    require_replaceable(folder, marker)
+    require_replaceable(folder, kind)
     with exclusive(folder):
         scratch = _scratch_beside(folder.resolve())
         scratch.mkdir()
         try:
             yield scratch
-            publish(scratch, folder)
+            publish(scratch, folder, kind)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 

@@ -6,11 +6,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from flowiid.data.recipe import masked
 from flowiid.data.settings import Augmentation
 from flowiid.data.shards import Stored
 from flowiid.data.textures import SIDE, fractal_noise, random_texture
-from flowiid.imaging.color import Image, Mask, channel_mean, decode, encode_srgb
+from flowiid.imaging.color import Image, Mask, channel_mean, decode, encode_srgb, masked
 from flowiid.imaging.resize import resize_bilinear
 
 _TEXTURES = 1024

@@ -30,7 +30,17 @@ from flowiid.data.card import dataset_card
 from flowiid.data.recipe import apply_recipe
 from flowiid.data.sample import SPLITS, Frame
 from flowiid.data.settings import ConvertSettings, Recipe
-from flowiid.data.shards import INDEX, MANIFEST, MANIFEST_SCHEMA, Row, ShardEntry, ShardIndex, encode, write_shard
+from flowiid.data.shards import (
+    INDEX,
+    MANIFEST,
+    MANIFEST_SCHEMA,
+    Record,
+    Row,
+    ShardEntry,
+    ShardIndex,
+    encode,
+    write_shard,
+)
 from flowiid.data.sources import get_source, list_frames, read_frame
 
 _BYTES_PER_PIXEL, _BYTES_PER_RECORD = 9, 4096
@@ -52,13 +62,13 @@ def plan_shards(frames: list[Frame], samples_per_shard: int) -> dict[str, list[F
     return shards
 
 
-def _convert_frame(source: str, recipe: Recipe, root: Path, frame: Frame) -> tuple[Row, dict[str, Any] | None]:
+def _convert_frame(source: str, recipe: Recipe, root: Path, frame: Frame) -> tuple[Row, Record]:
     image = frame.files.get("image")
     row = {"key": frame.key, "scene": frame.scene, "split": frame.split, "source_file": image.name if image else None}
     try:
         sample, scale = apply_recipe(read_frame(source, frame), recipe)
     except FlowIIDError as error:
-        return row | {"rejected": str(error).replace(f"{root}/", "")}, None
+        return row | {"rejected": str(error).replace(f"{root}/", "")}, {}
     return row | {"tonemap_scale": scale, "valid_share": float(sample.mask.mean())}, encode(sample)
 
 
@@ -81,7 +91,7 @@ def convert_dataset(
     scheduler: str | None = None,
 ) -> list[Row]:
     """Convert in `work`, which belongs to these settings and survives a kill, then move the result to `out`."""
-    require_replaceable(out, INDEX)
+    require_replaceable(out, "shards")
     root = root.resolve()
     frames = list_frames(settings.kind, root)
     with exclusive(out):
@@ -102,7 +112,7 @@ def convert_dataset(
         )
         write_json(folder / INDEX, index.plain())
         write_atomic(folder / "README.md", dataset_card(index, get_source(settings.kind)))
-        publish(folder, out)
+        publish(folder, out, "shards")
         shutil.rmtree(work)
     return rows
 

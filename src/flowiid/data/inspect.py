@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tarfile import TarError, TarFile
 
 import numpy as np
 
@@ -17,7 +16,9 @@ from flowiid.imaging.resize import resize_area
 
 
 def verify(root: Path) -> Counter[str]:
-    """Check checksums, counts and splits. Return the number of samples in each split, and of rejected frames."""
+    """Check checksums, counts, splits and the card. Count the samples in each split, and the rejected frames."""
+    from webdataset.tariterators import group_by_keys, tar_file_expander
+
     folder = ShardFolder(root)
     rows = folder.rows()
     listed = Counter(row["shard"] for row in rows)
@@ -28,11 +29,8 @@ def verify(root: Path) -> Counter[str]:
             return f"{name} is missing"
         if file_digest(path) != entry.sha256:
             return f"{name} fails its checksum"
-        try:
-            with TarFile(path) as archive:
-                held = sum(member.endswith(".json") for member in archive.getnames())
-        except TarError:
-            return f"{name} is not a tar file"
+        with path.open("rb") as stream:  # count as a user's loader would
+            held = sum(1 for _ in group_by_keys(tar_file_expander([{"url": name, "stream": stream}])))
         return (
             None
             if held == entry.samples == listed[name]
@@ -51,9 +49,18 @@ def verify(root: Path) -> Counter[str]:
     ]
     if file_digest(root / MANIFEST) != folder.index.manifest_sha256:
         problems.append(f"{MANIFEST} fails its checksum")
+    if not problems and _files_by_card(root) != folder.index.shards.keys():
+        problems.append("README.md does not give `datasets` these shards")
     if problems:
         raise FlowIIDError(f"{root}: {some(problems)}. Convert or pull it again.")
     return Counter([row["split"] for row in rows] + ["rejected"] * (len(folder.manifest) - len(rows)))
+
+
+def _files_by_card(root: Path) -> set[str]:
+    import datasets
+
+    splits = datasets.load_dataset_builder(str(root.resolve())).config.data_files
+    return {f"{split}/{Path(file).name}" for split, files in splits.items() for file in files}
 
 
 def preview(root: Path, out: Path, columns: int = 10) -> None:

@@ -3,16 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.data.sample import Sample
 from flowiid.data.settings import Recipe
-from flowiid.imaging.color import BRIGHTNESS, Image, Mask, channel_mean, percentile, tonemap_scale
+from flowiid.imaging.color import BRIGHTNESS, Image, Mask, channel_mean, masked, percentile, tonemap_scale
 from flowiid.imaging.resize import Size, centre_crop, resize_area, scaled, size_of
 
 BLACK = 1e-4
+
+
+class Unusable(FlowIIDError):
+    """The frame's files are whole, and it holds nothing to learn from or to score."""
 
 
 def grey_shading(image: Image, albedo: Image, grey: str, min_albedo: float) -> Image:
@@ -26,10 +29,6 @@ def grey_shading(image: Image, albedo: Image, grey: str, min_albedo: float) -> I
 def resize_mask(mask: Mask, size: Size, resize: Callable[[Image, Size], Image] = resize_area) -> Mask:
     """A new pixel is valid only if all that it covers is."""
     return np.ones(size, bool) if mask.all() else resize(mask.astype(np.float32), size) > 0.99
-
-
-def masked(image: Image, mask: Mask) -> Image:
-    return cv2.copyTo(np.ascontiguousarray(image), mask.view(np.uint8)).reshape(image.shape)
 
 
 def apply_recipe(sample: Sample, recipe: Recipe, size: Size | None = None) -> tuple[Sample, float]:
@@ -49,7 +48,7 @@ def apply_recipe(sample: Sample, recipe: Recipe, size: Size | None = None) -> tu
     shading = masked(grey_shading(image, albedo, recipe.grey, recipe.min_albedo), mask)
     scale = tonemap_scale(shading, mask, recipe.target)
     if not 0 < scale <= recipe.target / BLACK:
-        raise FlowIIDError(f"{sample.key} is black: nine tenths of its shading is under {BLACK}.")
+        raise Unusable(f"{sample.key} is black: nine tenths of its shading is under {BLACK}.")
     if not recipe.white_balance:
         albedo = _within_one(np.where(shading > BLACK / scale, image / np.maximum(shading, 1e-12), albedo))
     albedo, shading = masked(albedo, mask), np.minimum(shading * np.float32(scale), 1)
@@ -66,4 +65,4 @@ def _within_one(albedo: Image) -> Image:
 
 def _require_valid(key: str, mask: Mask, recipe: Recipe) -> None:
     if mask.mean() < recipe.min_valid:
-        raise FlowIIDError(f"{key} is mostly masked, black in albedo or not finite: {mask.mean():.1%} of it is valid.")
+        raise Unusable(f"{key} is mostly masked, black in albedo or not finite: {mask.mean():.1%} of it is valid.")

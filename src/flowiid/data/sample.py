@@ -60,7 +60,10 @@ class Frame:
 
 
 class Source(Protocol):
-    """A module in `flowiid.data.sources`."""
+    """A module in `flowiid.data.sources`.
+
+    It may also set `TEST_ONLY`, and define `official(root)`: the split of each frame or scene in a whole copy.
+    """
 
     CREDIT: str
     LICENSE: str  # as a dataset card spells it

@@ -29,6 +29,7 @@ MANIFEST_SCHEMA = pa.schema(
     | dict.fromkeys(("tonemap_scale", "valid_share"), pa.float64())
 )
 Row = dict[str, Any]
+Record = dict[str, bytes]  # a sample's members of the tar
 
 
 class ShardEntry(Settings):
@@ -52,35 +53,33 @@ class Stored:
     mask: NDArray[np.bool_]  # H×W
 
 
-def encode(sample: Sample) -> dict[str, Any]:
+def encode(sample: Sample) -> Record:
     """Return a WebDataset record. Arrays are `.npy`, since both webdataset and datasets read PNG at 8 bits."""
     assert sample.albedo is not None and sample.shading is not None
     # A dot in a key would merge samples. The hash keeps keys apart that differ only in such characters.
-    record: dict[str, Any] = {"__key__": f"{re.sub(r'[^A-Za-z0-9-]', '_', sample.key)[-64:]}-{digest(sample.key)[:8]}"}
+    stem = f"{re.sub(r'[^A-Za-z0-9-]', '_', sample.key)[-64:]}-{digest(sample.key)[:8]}"
+    record = {f"{stem}.json": json.dumps({"key": sample.key, "scene": sample.scene, "split": sample.split}).encode()}
     for name, array in (
         ("albedo", quantise(sample.albedo)),
         ("shading", quantise(sample.shading)),
         ("mask", sample.mask),
     ):
         np.save(buffer := io.BytesIO(), array)
-        record[f"{name}.npy"] = buffer.getvalue()
-    return record | {"json": json.dumps({"key": sample.key, "scene": sample.scene, "split": sample.split}).encode()}
+        record[f"{stem}.{name}.npy"] = buffer.getvalue()
+    return record
 
 
-def write_shard(path: Path, records: Iterable[tuple[Row, dict[str, Any] | None]]) -> list[Row]:
-    """Write the records that exist, and return all rows, each with its place in the tar."""
-    from webdataset import TarWriter
-
+def write_shard(path: Path, records: Iterable[tuple[Row, Record]]) -> list[Row]:
+    """Write the records, and return their rows with each one's place in the tar. A rejected frame's record is empty."""
     rows = []
-    with atomic(path) as scratch, scratch.open("wb") as stream, TarWriter(stream, encoder=False, mtime=0) as writer:
-        # The writer's own stream mode copies every byte through a 10 kB buffer.
-        writer.tarstream = tarfile.TarFile(fileobj=stream, mode="w", copybufsize=2**20)
+    # webdataset's own writer would import torch, which takes as long as converting a hundred frames.
+    with atomic(path) as scratch, tarfile.TarFile(scratch, "w", copybufsize=2**20) as tar:
         for row, record in records:
-            if record:
-                offset = stream.tell()
-                writer.write(record)
-                row = row | {"offset": offset, "length": stream.tell() - offset}
-            rows.append(row)
+            offset = tar.offset
+            for name, content in record.items():
+                (member := tarfile.TarInfo(name)).size = len(content)
+                tar.addfile(member, io.BytesIO(content))
+            rows.append(row | {"offset": offset, "length": tar.offset - offset} if record else row)
     return rows
 
 

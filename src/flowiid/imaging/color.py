@@ -62,6 +62,11 @@ def as_rgb(image: Image) -> Image:
     return image if image.shape[2] == 3 else np.repeat(image, 3, axis=2)
 
 
+def masked(image: Image, mask: Mask) -> Image:
+    """Return the image with zeros outside the mask, even where it was not finite."""
+    return image if mask.all() else cv2.copyTo(np.ascontiguousarray(image), mask.astype(np.uint8)).reshape(image.shape)
+
+
 def percentile(image: Image, rank: float, mask: Mask | None = None) -> float:
     values = image if mask is None else image[mask]
     return float(np.percentile(values, rank)) if values.size else 0.0

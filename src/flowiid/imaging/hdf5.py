@@ -3,7 +3,6 @@
 import io
 from typing import Any
 
-import cv2
 import deflate
 import h5py
 import numpy as np
@@ -11,11 +10,11 @@ from numpy.typing import NDArray
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File
-from flowiid.imaging.io import require_size
+from flowiid.imaging.io import merge_planes, require_size
 
 
 def read_hdf5(file: File, channels: int) -> NDArray[Any]:
-    """Return the H×W×channels array named `dataset`, with halves widened to float32."""
+    """Return the H×W×channels array named `dataset`, as float32."""
     content = file.read()
     try:
         with h5py.File(io.BytesIO(content)) as container:
@@ -23,14 +22,14 @@ def read_hdf5(file: File, channels: int) -> NDArray[Any]:
             if dataset.shape[2:] != ((channels,) if channels > 1 else ()) or dataset.ndim < 2:
                 raise FlowIIDError(f"{file} has the shape {dataset.shape}, not that of a {channels}-channel image.")
             require_size(dataset.shape[0], dataset.shape[1], file)
-            values = _inflate(dataset, memoryview(content)) if _is_plain_gzip(dataset) else dataset[()]
+            planes = (
+                _inflate(dataset, memoryview(content))
+                if _is_plain_gzip(dataset)
+                else np.atleast_3d(dataset[()]).transpose(2, 0, 1)
+            )
     except (OSError, KeyError, ValueError, TypeError, OverflowError, RuntimeError, deflate.DeflateError) as error:
         raise FlowIIDError(f"{file} is damaged or is not a Hypersim image. Fetch it again.") from error
-    values = values.reshape(*values.shape[:2], channels)
-    if values.dtype == np.float16:  # OpenCV converts halves in hardware
-        flat = values.reshape(len(values), -1)
-        return cv2.multiply(flat, 1.0, dtype=cv2.CV_32F).reshape(values.shape)
-    return values
+    return merge_planes(list(planes))
 
 
 def _is_plain_gzip(dataset: h5py.Dataset) -> bool:
@@ -50,4 +49,4 @@ def _inflate(dataset: h5py.Dataset, content: memoryview) -> NDArray[Any]:
         target[:] = np.frombuffer(raw, dtype).reshape(height, width)[: target.shape[0], : target.shape[1]]
 
     dataset.id.chunk_iter(place)
-    return cv2.merge(list(planes)) if len(planes) > 1 else planes[0]
+    return planes

@@ -1,6 +1,7 @@
 """Image files. Colour space is settled here: what leaves this module is linear."""
 
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -9,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from flowiid.common.errors import FlowIIDError
+from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import atomic, write_atomic
 from flowiid.common.listing import File
 from flowiid.imaging import MAX_PIXELS
@@ -51,20 +52,29 @@ def read_stored(file: File) -> NDArray[Any]:
 
 
 def _read_exr(file: File) -> Image:
-    import pyexr
+    import OpenEXR  # pyexr's reader is slower, and a damaged header can crash it
 
     try:
-        with file.on_disk() as path, pyexr.open(path) as exr:
-            require_size(exr.height, exr.width, file)
-            names = {name.upper(): name for name in exr.channels}
-            wanted = ["R", "G", "B"] if {"R", "G", "B"} <= set(names) else sorted(set(names) - {"A"})
-            if len(wanted) not in (1, 3) or any("." in name for name in wanted[1:]):
-                raise FlowIIDError(f"{file} has the channels {', '.join(names.values())}. Save it as RGB or grey.")
-            planes = exr.input_file.channels([names[name] for name in wanted], pyexr.FLOAT)
-            shape = exr.height, exr.width
-    except (OSError, pyexr.exr.ExrError) as error:
+        with file.on_disk() as path:
+            low, high = OpenEXR.File(path, header_only=True).header()["dataWindow"]
+            require_size(int(high[1]) - int(low[1]) + 1, int(high[0]) - int(low[0]) + 1, file)
+            channels = OpenEXR.File(path, separate_channels=True).channels()
+    except (RuntimeError, ValueError, KeyError, TypeError) as error:
         raise FlowIIDError(f"{file} is missing, damaged or not an EXR file. Replace it with a whole copy.") from error
-    return cv2.merge([np.frombuffer(plane, np.float32).reshape(shape) for plane in planes]).reshape(*shape, -1)
+    planes = {name.upper(): channel.pixels for name, channel in channels.items()}
+    wanted = ["R", "G", "B"] if {"R", "G", "B"} <= planes.keys() else sorted(planes.keys() - {"A"})
+    if (len(wanted) != 1 and wanted != ["R", "G", "B"]) or len({planes[name].shape for name in wanted}) > 1:
+        raise FlowIIDError(f"{file} has the channels {some(channels)}. Save it as RGB or grey.")
+    return merge_planes([planes[name] for name in wanted])
+
+
+def merge_planes(planes: Sequence[NDArray[Any]]) -> Image:
+    """Stack H×W planes as float32. Unlike NumPy, OpenCV widens halves in hardware."""
+    if any(plane.dtype != np.float16 for plane in planes):
+        return np.stack(planes, axis=2, dtype=np.float32)
+    return cv2.multiply(cv2.merge(planes).reshape(len(planes[0]), -1), 1.0, dtype=cv2.CV_32F).reshape(
+        *planes[0].shape, -1
+    )
 
 
 def as_image(values: NDArray[Any], origin: object) -> NDArray[Any]:

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
+from flowiid.common.errors import FlowIIDError
 from flowiid.common.settings import Settings, Versioned
 
 
@@ -44,6 +45,10 @@ class ModelConfig(Settings):
     @property
     def side_multiple(self) -> int:
         return 2 * self.latent_stride
+
+    def require_side(self, side: int, setting: str) -> None:
+        if side % self.side_multiple:
+            raise FlowIIDError(f"{setting} must be a multiple of {self.side_multiple} for this model.")
 
 
 class Inference(Settings):

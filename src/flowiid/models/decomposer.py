@@ -11,7 +11,7 @@ from flowiid.common.errors import FlowIIDError
 from flowiid.imaging.color import Image, Mask, as_rgb, channel_mean, percentile, tonemap_scale
 from flowiid.imaging.resize import resize_area, scaled, size_of
 from flowiid.imaging.upsample import extend_outside, upsample_shading
-from flowiid.models.checkpoint import GRAPH, Checkpoint
+from flowiid.models.checkpoint import GRAPH, WEIGHTS, Checkpoint
 from flowiid.models.config import CheckpointInfo, Inference
 
 Engine = Callable[[Image, Image], Image]  # 1×3×H×W image and 1×C×h×w noise → 1×1×H×W shading
@@ -27,8 +27,8 @@ class Decomposition(NamedTuple):
 
 
 class Decomposer:
-    def __init__(self, engine: Engine, info: CheckpointInfo) -> None:
-        self.engine, self.info = engine, info
+    def __init__(self, engine: Engine, info: CheckpointInfo, file: Path) -> None:
+        self.engine, self.info, self.file = engine, info, file
 
     @classmethod
     def load(cls, model: str | Path, precision: str = "float32", **changes: object) -> Self:
@@ -40,16 +40,18 @@ class Decomposer:
             info = _changed(stored, changes)
             if info.inference.steps != stored.inference.steps or precision != "float32":
                 raise FlowIIDError(f"{model} has its steps and precision built in. Use the checkpoint to change them.")
-            return cls(engine, info)
+            return cls(engine, info, Path(model))
         checkpoint = Checkpoint.open(model)
         info, graph = _changed(checkpoint.info, changes), checkpoint.folder / GRAPH
         if graph.exists() and precision == "float32":
             engine, stored = load_onnx(graph)
             if stored.inference.steps == info.inference.steps:
-                return cls(engine, info)
+                return cls(engine, info, checkpoint.folder / WEIGHTS)
         from flowiid.models.engine import make_engine
 
-        return cls(make_engine(checkpoint.network(), info.inference.steps, precision), info)
+        return cls(
+            make_engine(checkpoint.network(), info.inference.steps, precision), info, checkpoint.folder / WEIGHTS
+        )
 
     def __call__(self, image: Image, mask: Mask | None = None) -> Decomposition:
         """Decompose a linear H×W×C image. Pixels outside `mask` are black to the network."""

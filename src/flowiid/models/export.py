@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.files import atomic, atomic_folder
-from flowiid.models.checkpoint import GRAPH, WEIGHTS, Checkpoint, write_checkpoint
+from flowiid.models.checkpoint import GRAPH, Checkpoint, write_checkpoint
 from flowiid.models.engine import for_inference
 from flowiid.models.network import FlowIID
 from flowiid.models.onnx_engine import METADATA, load_onnx
@@ -86,6 +86,6 @@ def export_compact(checkpoint: Checkpoint, out: Path) -> float:
     tensors = {
         name: tensor.half() if tensor.ndim > 1 else tensor for name, tensor in checkpoint.network().state_dict().items()
     }
-    with atomic_folder(out, WEIGHTS) as folder:
+    with atomic_folder(out, "checkpoint") as folder:
         write_checkpoint(folder, tensors, checkpoint.info)
         return export_onnx(Checkpoint.open(folder), folder / GRAPH, half=True)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import atomic_folder
-from flowiid.models.checkpoint import WEIGHTS, write_checkpoint
+from flowiid.models.checkpoint import write_checkpoint
 from flowiid.models.config import CheckpointInfo, ModelConfig
 from flowiid.models.network import FlowIID
 
@@ -100,5 +100,5 @@ def import_checkpoint(flow: Path, vae: Path, out: Path) -> None:
     info = CheckpointInfo(
         kind="flow", model=network.config, parameters=network.inference_parameters(), trained_on=trained_on
     )
-    with atomic_folder(out, WEIGHTS) as folder:
+    with atomic_folder(out, "checkpoint") as folder:
         write_checkpoint(folder, tensors, info)

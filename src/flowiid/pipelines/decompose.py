@@ -1,7 +1,6 @@
 """Decomposes arrays, files and folders, and writes results that `bench` can score."""
 
 import json
-import shutil
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 from flowiid.benchmarks.inputs import DECLARATION, MANIFEST, MASKS, InputsManifest
 from flowiid.benchmarks.methods.network import declaration_of
 from flowiid.common.errors import FlowIIDError
-from flowiid.common.files import atomic, exclusive, write_atomic
+from flowiid.common.files import exclusive, file_digest, write_atomic
 from flowiid.common.listing import File, list_files
 from flowiid.common.progress import progress
 from flowiid.imaging.color import ColorSpace, Image, Mask, display_gain
@@ -138,6 +137,7 @@ def _write_all(
 
     written, failures = {}, []
     with exclusive(out), ThreadPoolExecutor(2) as pool, progress("decompose", len(inputs)) as advance:
+        _claim(decomposer, paths, out)
         for name, item in inputs.items():
             targets = [out / f"{name}_{component}.{suffix}" for component in Decomposition._fields]
             try:
@@ -146,17 +146,19 @@ def _write_all(
             except FlowIIDError as error:
                 failures.append(str(error))
             advance()
-        if written:
-            _describe(decomposer, paths, out)
     if failures:
         raise FlowIIDError("\n".join([*failures, f"{len(written)} of {len(inputs)} images were decomposed."]))
     return written
 
 
-def _describe(decomposer: Decomposer, paths: list[Path], out: Path) -> None:
-    """Leave what `bench` needs: the PNGs' colour space, the model's record and the inputs' manifest."""
-    declaration = declaration_of(decomposer.info).model_dump(exclude_defaults=True) | {"color_space": "srgb"}
-    write_atomic(out / DECLARATION, json.dumps(declaration) + "\n")  # JSON is YAML, and quick for thousands of scenes
+def _claim(decomposer: Decomposer, paths: list[Path], out: Path) -> None:
+    """Leave what `bench` needs, and never mix one model's results with another's or with somebody's ground truth."""
+    declaration = declaration_of(decomposer.info).model_dump(exclude_defaults=True)
+    declaration |= {"color_space": "srgb", "rescaled": True, "version": file_digest(decomposer.file)[:16]}
+    text = json.dumps(declaration) + "\n"  # JSON is YAML, and quick for thousands of scenes
+    ours = (out / DECLARATION).exists() and (out / DECLARATION).read_bytes() == text.encode()
+    if not ours and out.exists() and (held := next((file for file in list_files(out) if _is_result(file, out)), None)):
+        raise FlowIIDError(f"{held} is not this model's work, and could be overwritten. Choose another --out.")
+    write_atomic(out / DECLARATION, text)
     for manifest in (path / MANIFEST for path in paths if (path / MANIFEST).is_file()):
-        with atomic(out / MANIFEST) as scratch:
-            shutil.copyfile(manifest, scratch)
+        write_atomic(out / MANIFEST, manifest.read_bytes())

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from flowiid.common.settings import Settings, Versioned
 from flowiid.data.settings import ConvertSettings, Recipe, RenderSettings, Share
 from flowiid.models.config import Inference, ModelConfig
+from flowiid.pipelines.places import scores_folder
 from flowiid.pipelines.training.settings import FlowTraining, VaeTraining
 
 # Names become folders, stage names and words of a command.
@@ -84,7 +85,7 @@ class Params(Versioned):
     def result_folders(self) -> list[Path]:
         """Taken from the parameters and never from the disk, where stages that are switched off leave theirs."""
         return [
-            Path("reports/scores", stage, name)
+            scores_folder(stage, name)
             for stage, names in (("bench", self.benchmarks), ("sweep", self.sweeps))
             for name in names
         ]

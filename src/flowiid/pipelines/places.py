@@ -4,9 +4,13 @@ import os
 from pathlib import Path
 
 from flowiid.common.code import code_digest
-from flowiid.common.files import digest
+from flowiid.common.files import digest, file_digest
 
 SITE = Path("reports/site")
+
+
+def scores_folder(stage: str, name: str) -> Path:
+    return Path("reports/scores", stage, name)
 
 
 def workspace_root() -> Path | None:
@@ -31,3 +35,9 @@ def tracking_folder() -> Path:
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{tracking_folder() / 'mlflow.db'}"
+
+
+def tracking_receipt() -> Path:
+    """Return the file whose existence says that this MLflow has the current report."""
+    name = digest(tracking_uri(), file_digest(SITE / "index.html"))
+    return tracking_folder() / "logged" / name

@@ -21,12 +21,12 @@ Values = dict[str, Any]
 
 
 def merged(base: Values, changes: Values) -> Values:
-    """Mappings merge key by key. An empty one replaces, which is how a profile switches stages off."""
+    """Mappings merge key by key. An empty one replaces, which switches stages off, and `drop` removes its key."""
     result = dict(base)
     for key, value in changes.items():
         both = value and isinstance(value, dict) and isinstance(result.get(key), dict)
         result[key] = merged(result[key], value) if both else value
-    return result
+    return {key: value for key, value in result.items() if value != "drop"}
 
 
 def _profile_values(name: str, root: Path, depth: int = 0) -> Values:

@@ -1,8 +1,9 @@
 """`bench`, `report` and `compare`, as Python and the command line both call them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from flowiid.benchmarks.compare import Comparison, compare_methods
 from flowiid.benchmarks.methods.spec import Target
@@ -16,12 +17,25 @@ from flowiid.imaging.color import ColorSpace
 from flowiid.reports.board import load_boards
 
 Location = str | Path
+Spec = str | Callable[..., Any]
+
+
+def _named(methods: Iterable[Spec]) -> dict[str, Target]:
+    listed = list(methods)
+    functions = {getattr(method, "__name__", type(method).__name__): method for method in listed if callable(method)}
+    targets: dict[str, Target] = {
+        **named_targets(str(method) for method in listed if not callable(method)),
+        **functions,
+    }
+    if len(targets) < len(listed):
+        raise FlowIIDError("Two methods have one name. Pass a dict from names to methods.")
+    return targets
 
 
 def bench(
     protocol: Location,
     data: Location,
-    methods: Mapping[str, Target] | Iterable[str] | str,
+    methods: Mapping[str, Target] | Iterable[Spec] | Spec,
     out: Location | None = None,
     *,
     source: str | None = None,
@@ -31,13 +45,15 @@ def bench(
 ) -> Result:
     """Score methods under a protocol. The result's `scores` and `summary` are DataFrames.
 
-    `methods` is a list of SPECs, or maps names to SPECs, paths or callables. With `out`, the result is also saved
-    there, beside the methods that the folder already holds, and scores that it holds are not computed again.
+    `methods` is a list of SPECs or callables, or maps names to SPECs, paths or callables. With `out`, the result is
+    saved there, beside the methods that the folder already holds, and scores that it holds are not computed again.
 
     >>> bench("mit-barron", "MIT-intrinsic", ["retinex-color", "mine=predictions"]).summary
     """
     targets = (
-        methods if isinstance(methods, Mapping) else named_targets([methods] if isinstance(methods, str) else methods)
+        methods
+        if isinstance(methods, Mapping)
+        else _named([methods] if isinstance(methods, str) or callable(methods) else methods)
     )
     spaces = dict.fromkeys(targets, color_space) if isinstance(color_space, str) else dict(color_space or {})
     if unknown := [
@@ -51,15 +67,12 @@ def bench(
         return run_benchmark(test_set, targets, Path(scratch), spaces, pictures=False)
 
 
-def report(results: Iterable[Location] | Location, out: Location, *, mlflow: bool = False) -> Path:
+def report(results: Iterable[Result | Location] | Result | Location, out: Location, *, mlflow: bool = False) -> Path:
     """Write the leaderboard site for results folders, and return its front page."""
     from flowiid.reports.site import write_site
 
-    folders = [Path(folder) for folder in ([results] if isinstance(results, str | Path) else results)]
-    if any(folder.resolve().is_relative_to(Path(out).resolve()) for folder in folders):
-        raise FlowIIDError(
-            f"{out} holds the results themselves, and a report replaces its folder. Choose another --out."
-        )
+    listed = [results] if isinstance(results, Result | str | Path) else results
+    folders = [result.folder if isinstance(result, Result) else Path(result) for result in listed]
     boards = load_boards(folders)
     write_site(boards, Path(out))
     if mlflow:

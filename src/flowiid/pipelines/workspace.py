@@ -13,8 +13,9 @@ from flowiid.common.files import exclusive, write_atomic
 from flowiid.common.resources import TEMPLATE
 from flowiid.pipelines.datasets import PATHS, known_paths, no_path, parse_paths, save_paths
 from flowiid.pipelines.params import Params
-from flowiid.pipelines.places import workspace_root
+from flowiid.pipelines.places import tracking_receipt, workspace_root
 from flowiid.pipelines.profiles import PARAMS, load_params, load_profile, params_text, require_unedited
+from flowiid.pipelines.stages import run_stage
 
 _COPIED = "dvc.yaml", "pipelines", "benchmarks/protocols", ".dvc/config", ".dvc/.gitignore"
 _IGNORED = ".work/", "data/renders/", "data/shards/", "mlflow/", "models/", "reports/", PATHS
@@ -60,6 +61,8 @@ def run_pipeline(profile: str | None, data: Sequence[str], force: bool) -> tuple
         raise FlowIIDError(f"This pipeline has no dataset named {some(unused)}. {used}; is --profile missing?")
     for name in params.raw_datasets:
         if name not in paths and not (root / "stamps" / "data" / name).exists():
+            if name in params.all_sources and params.all_sources[name].optional:
+                raise FlowIIDError(f"{no_path(name)} Or pass --profile again, which leaves it out.")
             raise no_path(name)
     with exclusive(root), chdir(root):
         if given:
@@ -69,4 +72,6 @@ def run_pipeline(profile: str | None, data: Sequence[str], force: bool) -> tuple
         if _dvc("repro"):
             _dvc("checkout", "--quiet", "--allow-missing")  # DVC deleted the failed stage's outputs before running it
             raise FlowIIDError("The pipeline stopped. Earlier results are whole, and the next run goes on from here.")
+        if not tracking_receipt().exists():  # the results were pulled, or MLflow is another one now
+            run_stage("track", [])
     return root, params

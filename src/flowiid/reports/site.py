@@ -13,7 +13,6 @@ from flowiid.reports.plots import error_against_time, example_sheet
 from flowiid.reports.tables import leaderboard, mit_side_by_side, published
 
 TEMPLATES = Path(__file__).parent / "templates"
-_STYLESHEET = "flowiid.css"
 
 
 def write_site(boards: list[Board], out: Path) -> None:
@@ -25,8 +24,8 @@ def write_site(boards: list[Board], out: Path) -> None:
         lstrip_blocks=True,
     )
     comparison, quoted = mit_side_by_side(boards), published(boards)
-    with atomic_folder(out, _STYLESHEET) as site:
-        for asset in (_STYLESHEET, "flowiid.js"):
+    with atomic_folder(out, "site") as site:
+        for asset in ("flowiid.css", "flowiid.js"):
             shutil.copyfile(TEMPLATES / asset, site / asset)
         (site / "tables").mkdir()
         for table in [*(leaderboard(board, costs=False) for board in boards), *filter(None, [comparison]), *quoted]:

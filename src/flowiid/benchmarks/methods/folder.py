@@ -13,7 +13,7 @@ from flowiid.common.listing import File, list_files
 from flowiid.common.parallel import core_count
 from flowiid.data.naming import add_file
 from flowiid.imaging.color import ColorSpace
-from flowiid.imaging.io import IMAGE_SUFFIXES, UnknownColorSpace, read_image
+from flowiid.imaging.io import FLOAT_SUFFIXES, IMAGE_SUFFIXES, UnknownColorSpace, read_image
 
 _ENDINGS = {"albedo": "albedo", "shading": "shading", "r": "albedo", "s": "shading"}  # the last two are CRefNet's
 
@@ -32,6 +32,22 @@ def _match(files: list[File], keys: list[str]) -> dict[str, dict[str, File]]:
     return found
 
 
+def _require_meaningful(root: Path, files: list[File], declaration: Declaration, test_set: TestSet) -> None:
+    integers = any(file.suffix not in (*FLOAT_SUFFIXES, ".tif", ".tiff") for file in files)
+    if (
+        declaration.color_space == "srgb"
+        and not declaration.rescaled
+        and all(file.suffix in FLOAT_SUFFIXES for file in files)
+    ):
+        raise FlowIIDError(
+            f"{root} is said to be sRGB, but float files are read as linear. Save them linear, and do not say srgb."
+        )
+    if integers and declaration.rescaled and any(metric.needs_scale for metric in test_set.protocol.metrics.values()):
+        raise FlowIIDError(
+            f"{root} holds PNGs exposed for viewing, and this protocol scores their scale. Decompose with --format exr."
+        )
+
+
 def folder_method(name: str, root: Path, test_set: TestSet, color_space: ColorSpace | None) -> Method:
     files, keys = list_files(root), [frame.key for frame in test_set.frames]
     declaration = Declaration()
@@ -45,6 +61,8 @@ def folder_method(name: str, root: Path, test_set: TestSet, color_space: ColorSp
     components = sorted({component for layers in found.values() for component in layers}) or ["albedo"]
     if absent := [f"{key}_{component}" for key in keys for component in components if component not in found[key]]:
         raise FlowIIDError(f"{root} lacks {some(absent)}. Every sample needs its prediction.")
+    chosen = [found[key][component] for key in keys for component in components]
+    _require_meaningful(root, chosen, declaration, test_set)
 
     def read(query: Query) -> Prediction:
         layers = found[query.key]
@@ -58,5 +76,5 @@ def folder_method(name: str, root: Path, test_set: TestSet, color_space: ColorSp
             ) from error
 
     with ThreadPoolExecutor(core_count()) as pool:
-        hashes = list(pool.map(File.digest, (found[key][component] for key in keys for component in components)))
+        hashes = list(pool.map(File.digest, chosen))
     return Method(name, declaration, digest(components, hashes, declaration.plain()), lambda: read, precomputed=True)

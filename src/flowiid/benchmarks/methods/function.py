@@ -29,8 +29,9 @@ def function_method(name: str, function: Callable[..., Any]) -> Method:
     if not callable(function):
         raise FlowIIDError(f"It is a {type(function).__name__}, not a callable.")
     declaration = getattr(function, "flowiid", Declaration())
+    # The name counts too: closures of one function, or instances of one class, look alike.
     identity = [getattr(function, part, None) for part in ("__module__", "__qualname__")]
-    fingerprint = digest(identity, declaration.plain()) if declaration.version else None
+    fingerprint = digest(name, identity, declaration.plain()) if declaration.version else None
     return Method(name, declaration, fingerprint, lambda: partial(_call, function, declaration))
 
 

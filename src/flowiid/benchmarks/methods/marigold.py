@@ -10,12 +10,6 @@ from flowiid.common.files import digest
 from flowiid.common.listing import list_files
 from flowiid.imaging.color import linear_to_srgb, srgb_to_linear
 
-# Name → repository, and what its model card says that it was trained on.
-MARIGOLDS = {
-    "marigold-lighting": ("prs-eth/marigold-iid-lighting-v1-1", "Hypersim"),
-    "marigold-appearance": ("prs-eth/marigold-iid-appearance-v1-1", "InteriorVerse"),
-}
-
 
 def marigold_method(name: str, repository: str, trained_on: list[str]) -> Method:
     diffusers = import_extra("diffusers", "marigold")

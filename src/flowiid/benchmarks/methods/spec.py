@@ -3,7 +3,6 @@
 import pkgutil
 import sys
 from collections.abc import Callable
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,9 @@ from flowiid.benchmarks.method import Declaration, Method
 from flowiid.benchmarks.methods import classical
 from flowiid.benchmarks.methods.folder import folder_method
 from flowiid.benchmarks.methods.function import function_method
-from flowiid.benchmarks.methods.marigold import MARIGOLDS, marigold_method
+from flowiid.benchmarks.methods.marigold import marigold_method
 from flowiid.benchmarks.methods.network import network_method
-from flowiid.benchmarks.names import BASELINES, MULTI_IMAGE
+from flowiid.benchmarks.names import BASELINES, MARIGOLDS, MULTI_IMAGE, installed_methods, unknown_method
 from flowiid.benchmarks.selection import TestSet
 from flowiid.common.code import code_digest
 from flowiid.common.errors import FlowIIDError
@@ -22,7 +21,6 @@ from flowiid.imaging.color import ColorSpace
 from flowiid.models.checkpoint import BUILT_IN, CONFIG, WEIGHTS
 
 Target = str | Path | Callable[..., Any] | Method
-ENTRY_POINTS = "flowiid.methods"
 
 
 def resolve(name: str, target: Target, test_set: TestSet, color_space: ColorSpace | None = None) -> Method:
@@ -42,11 +40,10 @@ def resolve(name: str, target: Target, test_set: TestSet, color_space: ColorSpac
             return marigold_method(name, MARIGOLDS[text][0], [MARIGOLDS[text][1]])
         if text.startswith("python:"):
             return function_method(name, _import(text.removeprefix("python:")))
-        if not path.exists() and text in (installed := entry_points(group=ENTRY_POINTS)).names:
+        if not path.exists() and text in (installed := installed_methods()).names:
             return function_method(name, installed[text].load())
     if not path.exists():
-        known = [*BASELINES, *BUILT_IN, *MARIGOLDS, *entry_points(group=ENTRY_POINTS).names]
-        raise FlowIIDError(f"{text} does not exist, and is not one of: {', '.join(known)}.")
+        raise unknown_method(text)
     if (path / "model_index.json").exists():
         return marigold_method(name, str(path), [])
     if path.is_file() or (path / WEIGHTS).exists():

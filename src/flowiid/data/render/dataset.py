@@ -15,7 +15,6 @@ from flowiid.imaging.color import Image, Mask
 from flowiid.imaging.io import write_codes, write_image
 
 _LAYOUTS = {"room": room, "object": single_object}
-_MARKER = "render.json"
 
 
 def render_scene(kind: str, index: int, size: int, seed: int = 0) -> tuple[Image, Image, Mask]:
@@ -37,7 +36,7 @@ def _write_scene(settings: RenderSettings, folder: Path, job: tuple[str, int]) -
 
 def render_dataset(settings: RenderSettings, out: Path, work: Path, workers: int | None = None) -> None:
     """Render into `work`, which belongs to these settings and survives a kill, then move it to `out`."""
-    require_replaceable(out, _MARKER)
+    require_replaceable(out, "renders")
     jobs = [("room", index) for index in range(settings.rooms)] + [
         ("object", index) for index in range(settings.objects)
     ]
@@ -46,5 +45,5 @@ def render_dataset(settings: RenderSettings, out: Path, work: Path, workers: int
             advance()
         for leftover in work.rglob("._*"):
             leftover.unlink()
-        write_json(work / _MARKER, settings.plain())
-        publish(work, out)
+        write_json(work / "render.json", settings.plain())
+        publish(work, out, "renders")

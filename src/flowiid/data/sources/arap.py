@@ -11,6 +11,7 @@ from flowiid.imaging.io import FLOAT_SUFFIXES, read_image, read_rgb
 
 CREDIT = "ARAP: Bonneel, Kovacs, Paris and Bala, Intrinsic Decompositions for Image Editing, 2017."
 LICENSE = "other"
+TEST_ONLY = True
 
 
 def list_frames(root: Path) -> list[Frame]:

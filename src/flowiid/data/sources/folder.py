@@ -1,14 +1,15 @@
 """A user's own pairs: `<name>.exr` or `<name>_image.exr`, `<name>_albedo.exr`, and perhaps `<name>_mask.png`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import takewhile
 from pathlib import Path
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File, list_files
+from flowiid.common.progress import say
 from flowiid.common.settings import Settings
 from flowiid.data.naming import add_file, hashed_split, lit_views, named_images, without_light
-from flowiid.data.sample import Frame, Sample, Split
+from flowiid.data.sample import SPLITS, Frame, Sample, Split
 from flowiid.imaging.color import ColorSpace
 from flowiid.imaging.io import UnknownColorSpace, read_mask, read_rgb
 
@@ -31,7 +32,8 @@ def list_frames(root: Path) -> list[Frame]:
     wrappers = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))  # folders that hold everything
     by_split: dict[Split | None, dict[str, dict[str, File]]] = defaultdict(lambda: defaultdict(dict))
     for parts, role, file in images:
-        stated = next((_SPLIT_FOLDERS[part.lower()] for part in parts[:-1] if part.lower() in _SPLIT_FOLDERS), None)
+        folders = [part.lower() for part in (*parts[:-1], root.resolve().name)]
+        stated = next((_SPLIT_FOLDERS[part] for part in folders if part in _SPLIT_FOLDERS), None)
         below = [part for part in parts[wrappers:-1] if part.lower() not in _SPLIT_FOLDERS]
         add_file(by_split[stated]["/".join([*below, parts[-1]])], role, file)
     frames = []
@@ -39,6 +41,13 @@ def list_frames(root: Path) -> list[Frame]:
         for name, found, problem in lit_views(groups):
             scene = name.rpartition("/")[0] or without_light(name)
             frames.append(Frame(name, scene, stated or hashed_split(scene, with_test=True), found, problem, space))
+    if None in by_split:
+        counts = Counter(frame.split for frame in frames)
+        say(
+            f"{root} has no train, val and test folders, so its {len({frame.scene for frame in frames})} scenes are "
+            f"split by name: {', '.join(f'{counts[split]} {split}' for split in SPLITS)} frames. "
+            "Views of one scene must share a subfolder."
+        )
     return frames
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File, list_files
 from flowiid.data.naming import add_file, missing
+from flowiid.data.recipe import Unusable
 from flowiid.data.sample import SPLITS, Frame, Sample, Split
 from flowiid.imaging.hdf5 import read_hdf5
 
@@ -20,7 +21,7 @@ LAYERS = {"color": "image", "diffuse_reflectance": "albedo", "render_entity_id":
 MEMBER = re.compile(
     rf"(ai_\d+_\d+)/images/scene_(cam_\d+)_(?:final|geometry)_hdf5/frame\.(\d+)\.({'|'.join(LAYERS)})\.hdf5$"
 )
-_BROKEN = {("ai_004_009", "cam_01"), ("ai_038_007", "cam_00")}
+_BROKEN = "ai_004_009/cam_01/", "ai_038_007/cam_00/"
 _COLUMNS = "scene_name", "camera_name", "frame_id", "split_partition_name"
 
 FrameId = tuple[str, str, int]
@@ -49,6 +50,15 @@ def read_split_file(file: File) -> dict[FrameId, Split]:
     return splits
 
 
+def _key(scene: str, camera: str, number: int) -> str:
+    return f"{scene}/{camera}/frame.{number:04d}"
+
+
+def official(root: Path) -> dict[str, Split]:
+    split_file = next(file for file in list_files(root, archives=True) if file.name.lower().endswith(SPLIT_FILE))
+    return {_key(*frame): split for frame, split in read_split_file(split_file).items()}
+
+
 def list_frames(root: Path) -> list[Frame]:
     found: dict[FrameId, dict[str, File]] = defaultdict(dict)
     split_file = None
@@ -64,14 +74,12 @@ def list_frames(root: Path) -> list[Frame]:
     scene_splits = {scene: split for (scene, _, _), split in splits.items()}
     frames = []
     for (scene, camera, number), files in found.items():
-        key = f"{scene}/{camera}/frame.{number:04d}"
+        key = _key(scene, camera, number)
         problem = (
             None if len(files) == len(LAYERS) else missing(files, {r: f"{key}.{n}.hdf5" for n, r in LAYERS.items()})
         )
         if (scene, camera, number) not in splits:
             problem = f"{key} is not in the official split."
-        elif (scene, camera) in _BROKEN:
-            problem = f"{scene}/{camera} was released broken."
         frames.append(
             Frame(key, scene, splits.get((scene, camera, number), scene_splits.get(scene, "train")), files, problem)
         )
@@ -79,6 +87,8 @@ def list_frames(root: Path) -> list[Frame]:
 
 
 def read(frame: Frame) -> Sample:
+    if frame.key.startswith(_BROKEN):
+        raise Unusable(f"{frame.key} was released broken.")
     image, albedo, entity = (
         read_hdf5(frame.files[role], channels) for role, channels in (("image", 3), ("albedo", 3), ("mask", 1))
     )

@@ -32,6 +32,10 @@ def _read_splits(files: list[File], root: Path) -> dict[str, Split]:
     return splits
 
 
+def official(root: Path) -> dict[str, Split]:
+    return _read_splits(list_files(root), root)
+
+
 def list_frames(root: Path) -> list[Frame]:
     files = list_files(root)
     splits = _read_splits(files, root)

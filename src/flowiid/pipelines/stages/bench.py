@@ -8,12 +8,12 @@ from flowiid.benchmarks.methods.network import network_method
 from flowiid.benchmarks.methods.spec import Target
 from flowiid.benchmarks.names import named_targets
 from flowiid.benchmarks.protocol import Protocol, protocol_path
-from flowiid.benchmarks.results import RESULT
 from flowiid.benchmarks.runner import run_benchmark
 from flowiid.benchmarks.selection import select
 from flowiid.common.files import atomic_folder
 from flowiid.pipelines.datasets import raw_folder
 from flowiid.pipelines.params import Params
+from flowiid.pipelines.places import scores_folder
 
 
 def _score(params: Params, name: str, targets: Mapping[str, Target], out: Path) -> None:
@@ -25,14 +25,14 @@ def _score(params: Params, name: str, targets: Mapping[str, Target], out: Path) 
     # DVC deletes `out` first, so known scores wait elsewhere.
     kept = Path(".work", *out.parts[1:])
     run_benchmark(test_set, targets, kept, keep_others=False)
-    with atomic_folder(out, RESULT) as folder:
+    with atomic_folder(out, "results") as folder:
         shutil.copytree(kept, folder, dirs_exist_ok=True)
 
 
 def bench(params: Params, name: str) -> None:
     changes = params.benchmarks[name].inference
     ours = {model: network_method(model, f"models/{model}", **changes) for model in params.models}
-    _score(params, name, ours | named_targets(params.methods), Path("reports/scores/bench", name))
+    _score(params, name, ours | named_targets(params.methods), scores_folder("bench", name))
 
 
 def sweep(params: Params, name: str) -> None:
@@ -41,4 +41,4 @@ def sweep(params: Params, name: str) -> None:
     targets = {
         label: network_method(label, f"models/{model}", **changes | {"steps": steps}) for label, steps in labels.items()
     }
-    _score(params, name, targets, Path("reports/scores/sweep", name))
+    _score(params, name, targets, scores_folder("sweep", name))

@@ -7,7 +7,7 @@ import json
 import uuid
 from pathlib import Path
 
-from flowiid.benchmarks.names import BASELINES, named_targets
+from flowiid.benchmarks.names import BASELINES, MARIGOLDS, installed_methods, named_targets, unknown_method
 from flowiid.benchmarks.protocol import Protocol, protocol_path
 from flowiid.common.code import code_digest
 from flowiid.common.errors import FlowIIDError, some
@@ -47,23 +47,31 @@ def check(params: Params) -> None:
         stamps[f"pretrained/{name}"] = Checkpoint.open(model).digest()
     external = {name: _method_stamp(target) for name, target in methods.items()}
     for name, benchmark in params.benchmarks.items():
-        code = code_digest(
-            "flowiid.pipelines.stages.bench", _reader(protocols[name].source or params.conversion(benchmark.data).kind)
-        )
+        source = protocols[name].source or params.conversion(benchmark.data).kind
         data = [stamps.get(f"data/{dataset}") for dataset in (benchmark.data, benchmark.extra)]
-        stamps[f"bench/{name}"] = digest(code, data, external)
+        stamps[f"bench/{name}"] = digest(code_digest("flowiid.pipelines.stages.bench", _reader(source)), data, external)
+        if _committed(f"bench/{name}") != stamps[f"bench/{name}"] and benchmark.data in (paths := known_paths()):
+            from flowiid.benchmarks.selection import list_samples
+
+            # An incomplete test set should not come to light after days of training.
+            list_samples(
+                protocols[name], paths[benchmark.data], source, paths.get(benchmark.extra or ""), benchmark.subset
+            )
     for name, stamp in stamps.items():
-        if not (STAMPS / name).exists() or (STAMPS / name).read_text().strip() != stamp:
+        if _committed(name) != stamp:
             write_atomic(STAMPS / name, stamp + "\n")
     for folder in ("data/renders", "data/shards", "models"):  # `mix` and `collect` depend on them, even if empty
         Path(folder).mkdir(parents=True, exist_ok=True)
 
 
+def _committed(name: str) -> str | None:
+    return (STAMPS / name).read_text().strip() if (STAMPS / name).exists() else None
+
+
 def _check_training(params: Params) -> None:
-    used = {"vae": params.vaes, "flow": params.flows}
-    for name in [name for name, stages in used.items() if stages]:
-        if getattr(params, name).augment.crop % params.model.side_multiple:
-            raise FlowIIDError(f"params.yaml: {name}.augment.crop must be a multiple of {params.model.side_multiple}.")
+    for name, stages in (("vae", params.vaes), ("flow", params.flows), ("finetune", params.finetunes)):
+        if stages:
+            params.model.require_side(getattr(params, name).augment.crop, f"{name}.augment.crop")
 
 
 def _reader(kind: str) -> str:
@@ -75,11 +83,11 @@ def _reader(kind: str) -> str:
 
 def _data_stamp(params: Params, name: str) -> str:
     """Without a path the committed stamp stands, so a clone that lacks the raw data reruns nothing."""
-    path, committed = known_paths().get(name), STAMPS / "data" / name
+    path = known_paths().get(name)
     if path is None:
-        if not committed.exists():
+        if not (committed := _committed(f"data/{name}")):
             raise no_path(name)
-        return committed.read_text().strip()
+        return committed
     if params.conversion(name).kind in _CORPORA:
         return digest([(file.name, file.sketch()) for file in list_files(path, archives=True)])
     return _content_stamp(path)
@@ -105,5 +113,8 @@ def _method_stamp(target: str) -> str | None:
         return Checkpoint.open(target).digest()
     if (path := Path(target).expanduser()).exists():
         return _content_stamp(path)
-    # Only the benchmark can tell whether somebody's code has changed. It reruns, and skips what it can.
-    return None if target in BASELINES else uuid.uuid4().hex
+    if target in BASELINES:
+        return None
+    if not (target.startswith("python:") or target in MARIGOLDS or target in installed_methods().names):
+        raise unknown_method(target)
+    return uuid.uuid4().hex  # only the benchmark can tell whether somebody's code has changed

@@ -30,6 +30,6 @@ def report(params: Params) -> None:
         if (path := Path("models", name, "curve.csv")).exists()
     ]
     losses = pd.concat(curves)[["model", "step", "loss"]] if curves else pd.DataFrame(columns=["model", "step", "loss"])
-    with atomic_folder(Path("reports/plots"), "ranking.csv") as folder:
+    with atomic_folder(Path("reports/plots"), "plots") as folder:
         (folder / "ranking.csv").write_text(as_csv(pd.DataFrame(ranking, columns=["method", "error"])), "utf-8")
         (folder / "losses.csv").write_text(as_csv(losses), "utf-8")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from flowiid.common.files import atomic_folder, digest, file_digest, write_json
 from flowiid.common.listing import list_files
-from flowiid.models.checkpoint import WEIGHTS, Checkpoint
+from flowiid.models.checkpoint import Checkpoint
 from flowiid.pipelines.datasets import raw_folder
 from flowiid.pipelines.params import Params
 
@@ -22,16 +22,17 @@ def mix(params: Params) -> None:
 
 def collect(params: Params) -> None:
     models = {name: Checkpoint.open(Path("models", name).absolute()).digest() for name in params.models}
+    benched = {name for benchmark in params.benchmarks.values() for name in (benchmark.data, benchmark.extra)}
     renders = {
-        name: digest([file.digest() for file in list_files(raw_folder(params, name) / "test")])
+        name: digest([file.digest() for file in list_files(raw_folder(params, name))])
         for name in params.renders
-        if any(b.data == name for b in params.benchmarks.values())
+        if name in benched
     }
     write_json(Path("data/roster.json"), {"models": models, "renders": renders})
 
 
 def pretrained(params: Params, name: str) -> None:
     source = Checkpoint.open(params.pretrained[name])
-    with atomic_folder(Path("models", name), WEIGHTS) as folder:
+    with atomic_folder(Path("models", name), "checkpoint") as folder:
         for file in source.files():
             shutil.copyfile(file, folder / file.name)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from flowiid.common.errors import FlowIIDError
-from flowiid.common.files import digest, file_digest
+from flowiid.common.files import digest, file_digest, write_atomic
 from flowiid.pipelines.params import Params
-from flowiid.pipelines.places import SITE
+from flowiid.pipelines.places import SITE, tracking_receipt
 from flowiid.pipelines.tracking import connect, flattened, provenance
 from flowiid.reports.board import Board, Entry, load_boards
 from flowiid.reports.exports import to_frame
@@ -82,3 +82,4 @@ def log_results(boards: list[Board], site: Path) -> None:
 
 def track(params: Params) -> None:
     log_results(load_boards(params.result_folders), SITE)
+    write_atomic(tracking_receipt(), "")

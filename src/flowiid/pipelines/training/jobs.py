@@ -14,7 +14,7 @@ from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import exclusive, publish, require_replaceable
 from flowiid.data.loader import Portion
 from flowiid.data.shards import ShardFolder
-from flowiid.models.checkpoint import WEIGHTS, Checkpoint, write_checkpoint
+from flowiid.models.checkpoint import Checkpoint, write_checkpoint
 from flowiid.models.config import CheckpointInfo, Inference, ModelConfig
 from flowiid.models.network import FlowIID
 from flowiid.pipelines.places import work_folder
@@ -101,9 +101,8 @@ def _train_flow(
 def _train(
     task: Task, settings: Training, epochs: float, data: _Data, info: CheckpointInfo, base: Checkpoint | None, out: Path
 ) -> None:
-    if settings.augment.crop % info.model.side_multiple:
-        raise FlowIIDError(f"augment.crop must be a multiple of {info.model.side_multiple} for this model.")
-    require_replaceable(out, WEIGHTS)
+    info.model.require_side(settings.augment.crop, "augment.crop")
+    require_replaceable(out, "checkpoint")
     steps = settings.steps or math.ceil(
         epochs * sum(len(portion.rows) for portion in data.training) / settings.batch_size
     )
@@ -129,7 +128,7 @@ def _train(
                 writer = csv.DictWriter(stream, list(dict.fromkeys(name for point in outcome.curve for name in point)))
                 writer.writeheader()
                 writer.writerows(outcome.curve)
-            publish(finished, out)
+            publish(finished, out, "checkpoint")
             log.tag("checkpoint", Checkpoint.open(out, None).digest())
     if main:
         shutil.rmtree(work)
