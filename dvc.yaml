@@ -74,7 +74,7 @@ stages:
     do:
       cmd: ${launcher} flowiid stage finetune ${key}
       deps: [stamps/code/train, "models/${item.base}", "data/shards/${item.source}"]
-      params: [finetune]
+      params: [finetune, "finetunes.${key}"]
       outs: ["models/${key}"]
 
   collect:

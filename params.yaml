@@ -1,4 +1,4 @@
-# Written from the profile demo (3824c515e99efeb8).
+# Written from the profile demo (333fde8c6dc86add).
 # Edit it freely: docs/pipeline.md explains each setting.
 format: 1
 renders:
@@ -36,6 +36,8 @@ inference:
   size: 192
   exposure: [0.15, 0.8]
   floor: 0.02
+  blank_background: true
+  flips: false
   steps: 1
   noise: seeded
 launcher: ''

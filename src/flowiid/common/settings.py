@@ -46,7 +46,7 @@ class Versioned(Settings):
 
     @classmethod
     def parse(cls, values: object, origin: object) -> Self:
-        if isinstance(values, dict) and values.get("format", 1) != 1:
+        if isinstance(values, dict) and str(values.get("format", 1)) != "1":
             raise FlowIIDError(
                 f"{origin} has format {values['format']}, and this flowiid reads format 1. Upgrade flowiid."
             )

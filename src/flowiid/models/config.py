@@ -57,6 +57,9 @@ class Inference(Settings):
     # An image whose 99th percentile is outside this range is scaled into it.
     exposure: tuple[PositiveFloat, PositiveFloat] = (0.02, 1.0)
     floor: float = Field(default=0.004, gt=0, lt=1)
+    # Masked pixels, and pure black that reaches the border, get the floor: training teaches nothing about them.
+    blank_background: bool = True
+    flips: bool = False  # average the shading over the image's four mirrorings, in four times the time
     steps: int = Field(default=1, ge=1, le=1000)
     noise: Literal["seeded", "zero"] = "seeded"
 
@@ -72,3 +75,8 @@ class CheckpointInfo(Versioned):
     # By source: every scene that training or its validation saw, back to the VAE.
     training_scenes: dict[str, list[str]] = Field(default_factory=dict)
     finetuned: bool = False
+
+    def with_inference(self, **changes: object) -> Self:
+        """Return a copy with other inference settings. None changes nothing."""
+        given = {name: value for name, value in changes.items() if value is not None}
+        return self.model_copy(update={"inference": Inference.parse(self.inference.plain() | given, "inference")})

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import cv2
 import numpy as np
 
 from flowiid.common.errors import FlowIIDError
-from flowiid.imaging.color import Image, Mask, as_rgb, channel_mean, percentile, tonemap_scale
+from flowiid.imaging.color import Image, Mask, as_rgb, channel_mean, masked, percentile, tonemap_scale
 from flowiid.imaging.resize import resize_area, scaled, size_of
 from flowiid.imaging.upsample import extend_outside, upsample_shading
 from flowiid.models.checkpoint import GRAPH, WEIGHTS, Checkpoint
-from flowiid.models.config import CheckpointInfo, Inference
+from flowiid.models.config import CheckpointInfo
 
 Engine = Callable[[Image, Image], Image]  # 1×3×H×W image and 1×C×h×w noise → 1×1×H×W shading
 
@@ -37,12 +38,12 @@ class Decomposer:
 
         if Path(model).suffix.lower() == ".onnx":
             engine, stored = load_onnx(Path(model))
-            info = _changed(stored, changes)
+            info = stored.with_inference(**changes)
             if info.inference.steps != stored.inference.steps or precision != "float32":
                 raise FlowIIDError(f"{model} has its steps and precision built in. Use the checkpoint to change them.")
             return cls(engine, info, Path(model))
         checkpoint = Checkpoint.open(model)
-        info, graph = _changed(checkpoint.info, changes), checkpoint.folder / GRAPH
+        info, graph = checkpoint.info.with_inference(**changes), checkpoint.folder / GRAPH
         if graph.exists() and precision == "float32":
             engine, stored = load_onnx(graph)
             if stored.inference.steps == info.inference.steps:
@@ -55,28 +56,26 @@ class Decomposer:
 
     def __call__(self, image: Image, mask: Mask | None = None) -> Decomposition:
         """Decompose a linear H×W×C image. Pixels outside `mask` are black to the network."""
-        image, settings = as_rgb(image), self.info.inference
-        size = scaled(size_of(image), min(1, settings.size / math.sqrt(math.prod(size_of(image)))))
-        if mask is None or mask.all():
-            small, valid = resize_area(image, size), np.ones(size, bool)
-        else:
-            cover = resize_area(mask[..., None].astype(np.float32), size)
-            small, valid = (
-                resize_area(image * mask[..., None], size) / np.maximum(cover, 0.5) * (cover > 0.5),
-                cover[..., 0] > 0.5,
-            )
+        image, settings, guided = as_rgb(image), self.info.inference, self.info.model.guided
+        mask = np.ones(size_of(image), bool) if mask is None else mask
+        if settings.blank_background:
+            mask = mask & ~_black_surround(image)
+        small, valid = _shrunk(image, mask, settings.size)
         peak = percentile(small[::2, ::2], 99, valid[::2, ::2])
         gain = np.float32(np.clip(peak, *settings.exposure) / peak if peak > 1e-20 else 1)
-        small = np.maximum(small * gain, 0)
-        # A guided model works in logs, where highlights above 1 are just more light.
-        shading = self._predict(np.minimum(small, 16 if self.info.model.guided else 1))
-        if self.info.model.guided:
+        # Only masked pixels are exactly black. A guided model works in logs, where above 1 is just more light.
+        seen = masked(np.clip(small * gain, 1e-8, 16 if guided else 1), valid)
+        shading = self._predict(seen)
+        if settings.flips:
+            mirrored = [np.flip(self._predict(np.flip(seen, axes)), axes) for axes in (0, 1, (0, 1))]
+            shading = np.exp(np.log(np.maximum([shading, *mirrored], 1e-8)).mean(axis=0))
+        if guided:
             shading = shading * np.float32(tonemap_scale(shading[::2, ::2], valid[::2, ::2], SHADING_LEVEL) or 1)
-        if size != size_of(image):
-            inside = (extend_outside(layer, valid) for layer in (shading, channel_mean(small)))
-            shading = upsample_shading(next(inside), next(inside), channel_mean(image) * gain)
+        if size_of(small) != size_of(image):
+            shading, grey = (extend_outside(layer, valid) for layer in (shading, channel_mean(small) * gain))
+            shading = upsample_shading(shading, grey, channel_mean(image) * gain)
         # The floor comes before the division, so that the product stays exact.
-        shading = np.maximum(shading, np.float32(settings.floor)) / gain
+        shading = np.maximum(masked(shading, mask) if settings.blank_background else shading, settings.floor) / gain
         return Decomposition(image / shading, shading)
 
     def _predict(self, image: Image) -> Image:
@@ -93,6 +92,17 @@ class Decomposer:
         return self.engine(padded.transpose(2, 0, 1)[None], noise.astype(np.float32))[0, 0, :height, :width, None]
 
 
-def _changed(info: CheckpointInfo, changes: dict[str, object]) -> CheckpointInfo:
-    given = {name: value for name, value in changes.items() if value is not None}
-    return info.model_copy(update={"inference": Inference.parse(info.inference.plain() | given, "Inference settings")})
+def _black_surround(image: Image) -> Mask:
+    if all(edge.any(axis=1).all() for edge in (image[0], image[-1], image[:, 0], image[:, -1])):
+        return np.zeros(size_of(image), bool)
+    black = np.pad(channel_mean(image)[..., 0] == 0, 1, constant_values=True).view(np.uint8)
+    return cv2.floodFill(black, None, (0, 0), 2)[1][1:-1, 1:-1] == 2
+
+
+def _shrunk(image: Image, mask: Mask, side: int) -> tuple[Image, Mask]:
+    """Return the image with at most side² pixels. Masked ones do not darken their neighbours."""
+    size = scaled(size_of(image), min(1, side / math.sqrt(mask.size)))
+    if mask.all():
+        return resize_area(image, size), np.ones(size, bool)
+    cover = resize_area(mask.astype(np.float32), size)
+    return resize_area(masked(image, mask), size) / np.maximum(cover, 0.5)[..., None], cover > 0.5

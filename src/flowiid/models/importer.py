@@ -11,7 +11,7 @@ from torch import Tensor
 from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import atomic_folder
 from flowiid.models.checkpoint import write_checkpoint
-from flowiid.models.config import CheckpointInfo, ModelConfig
+from flowiid.models.config import CheckpointInfo, Inference, ModelConfig
 from flowiid.models.network import FlowIID
 
 _BLOCKS = {
@@ -98,7 +98,11 @@ def import_checkpoint(flow: Path, vae: Path, out: Path) -> None:
         )
     trained_on = ["Hypersim", "InteriorVerse", "MID"]
     info = CheckpointInfo(
-        kind="flow", model=network.config, parameters=network.inference_parameters(), trained_on=trained_on
+        kind="flow",
+        model=network.config,
+        parameters=network.inference_parameters(),
+        trained_on=trained_on,
+        inference=Inference(blank_background=False),
     )
     with atomic_folder(out, "checkpoint") as folder:
         write_checkpoint(folder, tensors, info)

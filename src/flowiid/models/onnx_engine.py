@@ -15,7 +15,9 @@ from flowiid.models.config import CheckpointInfo, Inference, ModelConfig
 
 METADATA = "flowiid"
 # Somebody else's network gets each image as it is.
-_FOREIGN = CheckpointInfo(kind="flow", model=ModelConfig(), inference=Inference(size=4096, exposure=(1e-9, 1)))
+_FOREIGN = CheckpointInfo(
+    kind="flow", model=ModelConfig(), inference=Inference(size=4096, exposure=(1e-9, 1), blank_background=False)
+)
 
 
 def load_onnx(path: Path) -> tuple[Callable[[Image, Image], Image], CheckpointInfo]:

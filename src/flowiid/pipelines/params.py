@@ -31,6 +31,7 @@ class FlowVariant(Settings):
 class Finetune(Settings):
     base: Name
     source: Name
+    inference: dict[str, Any] = Field(default_factory=dict)  # changes to the base model's
 
 
 class Benchmark(Settings):
@@ -124,6 +125,7 @@ class Params(Versioned):
             self.conversion(name)
         for name in self.flows:
             self.variant(name)
-        for name, benchmark in self.benchmarks.items():
-            Inference.parse(benchmark.inference, f"benchmarks.{name}.inference")
+        for section in ("benchmarks", "finetunes"):
+            for name, entry in getattr(self, section).items():
+                Inference.parse(entry.inference, f"{section}.{name}.inference")
         return self

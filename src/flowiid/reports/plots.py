@@ -30,6 +30,8 @@ def error_against_time(board: Board, path: Path) -> bool:
         axes.set(xscale="log", xlabel="seconds per image", ylabel=board.ranking_label)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
+        seconds = [entry.seconds or 0 for entry in timed]
+        axes.set_xlim(min(seconds) / 4, max(seconds) * 4)  # at least a decade, so that there is a tick
         axes.set_ylim(bottom=0)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)

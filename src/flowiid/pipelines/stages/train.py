@@ -21,4 +21,10 @@ def flow(params: Params, name: str) -> None:
 
 def finetune(params: Params, name: str) -> None:
     job = params.finetunes[name]
-    jobs.finetune(params.finetune, {f"data/shards/{job.source}": 1.0}, Path("models", job.base), Path("models", name))
+    jobs.finetune(
+        params.finetune,
+        {f"data/shards/{job.source}": 1.0},
+        Path("models", job.base),
+        Path("models", name),
+        **job.inference,
+    )

@@ -84,9 +84,16 @@ def train_flow(
     _train_flow(network, settings, mix, base.info.model_copy(update=update), base, out)
 
 
-def finetune(settings: FlowTraining, mix: Mix, model: str | Path, out: Path) -> None:
+def finetune(settings: FlowTraining, mix: Mix, model: str | Path, out: Path, **inference: object) -> None:
     base = Checkpoint.open(model)
-    _train_flow(base.network(), settings, mix, base.info.model_copy(update={"finetuned": True}), base, out)
+    _train_flow(
+        base.network(),
+        settings,
+        mix,
+        base.info.with_inference(**inference).model_copy(update={"finetuned": True}),
+        base,
+        out,
+    )
 
 
 def _train_flow(
@@ -112,7 +119,12 @@ def _train(
         "data": ",".join(f"{portion.folder.digest()}×{portion.weight:g}" for portion in data.training),
         "base": base.digest() if base else "none",
     }
-    parameters = {"training": settings.plain(), "model": info.model.plain(), "processes": accelerator.num_processes}
+    parameters = {
+        "training": settings.plain(),
+        "model": info.model.plain(),
+        "inference": info.inference.plain(),
+        "processes": accelerator.num_processes,
+    }
     work = work_folder(out, [__name__], hashes, parameters)
     with ExitStack() as stack:
         if main:
