@@ -3,7 +3,7 @@
 import json
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import islice
@@ -95,13 +95,13 @@ def convert_dataset(
     root = root.resolve()
     frames = list_frames(settings.kind, root)
     with exclusive(out):
-        rows, entries = [], {}
+        rows, reasons, entries = [], [], {}
         for name, receipt in _finish_shards(settings, root, frames, work, workers, scheduler):
-            kept = sum("offset" in row for row in receipt["rows"])
-            rows += [row | {"shard": name} if "offset" in row else row for row in receipt["rows"]]
-            if kept:
+            rows += [row if "rejected" in row else row | {"shard": name} for row in receipt["rows"]]
+            reasons += (rejected := [row["rejected"] for row in receipt["rows"] if "rejected" in row])
+            if kept := len(receipt["rows"]) - len(rejected):
                 entries[name] = ShardEntry(sha256=receipt["sha256"], samples=kept)
-            _require_mostly_good([row["rejected"] for row in rows if "rejected" in row], len(frames), settings, root)
+            _require_mostly_good(reasons, len(frames), settings, root)
         folder = work / "shards"
         for path in folder.glob("*/*"):
             if path.relative_to(folder).as_posix() not in entries:
@@ -141,12 +141,17 @@ def _finish_shards(
         for name, members in plan.items():
             if name in unfinished:
                 shard = work / "shards" / name
-                rows = write_shard(shard, islice(results, len(members)))
+                rows = write_shard(shard, _counted(islice(results, len(members)), advance))
                 write_json(
                     receipts[name], {"rows": rows, "sha256": file_digest(shard), "written": shard.stat().st_mtime_ns}
                 )
-                advance(len(members))
             yield name, json.loads(receipts[name].read_bytes())
+
+
+def _counted(results: Iterator[tuple[Row, Record]], advance: Callable[[], None]) -> Iterator[tuple[Row, Record]]:
+    for result in results:
+        yield result
+        advance()
 
 
 def _require_mostly_good(reasons: list[str], total: int, settings: ConvertSettings, root: Path) -> None:
