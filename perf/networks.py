@@ -1,5 +1,8 @@
 """The paper's network, with random weights, and flowiid-lite."""
 
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 
 import cv2
@@ -10,7 +13,7 @@ from skimage import data
 
 import flowiid
 from flowiid.imaging.color import decode
-from flowiid.models.checkpoint import write_checkpoint
+from flowiid.models.checkpoint import Checkpoint, write_checkpoint
 from flowiid.models.config import CheckpointInfo, ModelConfig
 from flowiid.models.decomposer import Decomposer
 from flowiid.models.network import FlowIID
@@ -63,32 +66,49 @@ def _training_step(network: FlowIID) -> None:
     )
 
 
+@cache
+def _plain_network() -> FlowIID:
+    return Checkpoint.open("paper").network()
+
+
+@torch.no_grad()
+def _eager(image: np.ndarray, count: int = 1) -> np.ndarray:
+    images = torch.from_numpy(image).permute(2, 0, 1).repeat(count, 1, 1, 1).contiguous()
+    return _plain_network()(images, torch.zeros(count, 8, 32, 32))[0, 0].clamp_min(0.004).numpy()
+
+
+def _inference(image: np.ndarray) -> None:
+    # The baseline has a process of its own, since our engine also changes how its process keeps memory.
+    with ProcessPoolExecutor(1, get_context("spawn")) as other:
+
+        def eager(count: int = 1) -> np.ndarray:
+            return other.submit(_eager, image, count).result()
+
+        fast, rough = (Decomposer.load("paper", precision, noise="zero") for precision in ("float32", "bfloat16"))
+        plain, tuned, *times = side_by_side(
+            eager, lambda: _eager(image), lambda: fast(image), lambda: rough(image), rounds=9
+        )
+        for name, decomposer, seconds in zip(("float32", "bfloat16"), (fast, rough), times, strict=True):
+            error = np.abs(decomposer(image).shading[..., 0] - eager()).max()
+            row(f"Paper's network, 256×256, {name}, within {error:.0e}", seconds, None, "eager float32", plain)
+        row("The float32 row again", times[0], None, "eager with our memory setting", tuned)
+        ours, batched = side_by_side(lambda: [fast(image) for _ in range(8)], lambda: eager(8), rounds=1, warm=False)
+        row("Paper's network, 8 images", ours, None, "eager float32, one batch", batched)
+        plain, lite = side_by_side(eager, lambda: [flowiid.decompose(image) for _ in range(30)])
+        row("`flowiid.decompose()`, flowiid-lite, 256×256", lite / 30, None, "paper's network, eager", plain)
+
+
 def measure(_mit: Path) -> None:
-    network, image = _paper_network(), decode(_photo(256, 256), "srgb")
-    tensor, noise = torch.from_numpy(image).permute(2, 0, 1)[None].contiguous(), torch.zeros(1, 8, 32, 32)
-    eager = torch.no_grad()(lambda count=1: network(tensor.repeat(count, 1, 1, 1), noise.repeat(count, 1, 1, 1)))
-    fast, rough = (Decomposer.load("paper", precision, noise="zero") for precision in ("float32", "bfloat16"))
-    times = side_by_side(eager, lambda: fast(image), lambda: rough(image), rounds=9)
-    for name, decomposer, seconds in (("float32", fast, times[1]), ("bfloat16", rough, times[2])):
-        error = np.abs(decomposer(image).shading[..., 0] - eager()[0, 0].clamp_min(0.004).numpy()).max()
-        row(f"Paper's network, 256×256, {name}, within {error:.0e}", seconds, None, "eager float32", times[0])
-    ours, batched = side_by_side(lambda: [fast(image) for _ in range(8)], lambda: eager(8), rounds=1, warm=False)
-    row("Paper's network, 8 images", ours, None, "eager float32, one batch", batched)
-    row(
-        "`flowiid.decompose()`, flowiid-lite, 256×256",
-        *side_by_side(lambda: flowiid.decompose(image), rounds=40),
-        None,
-        "paper's network, eager",
-        times[0],
-    )
+    network = _paper_network()
+    _inference(decode(_photo(256, 256), "srgb"))
     _training_step(network)
     for name, size in {"small": (256, 256), "1.2": (1264, 948), "12": (4000, 3000), "24": (6000, 4000)}.items():
         cv2.imwrite(f"{name}.jpg", _photo(*size))
     row(
         "`decompose`, paper's network, start-up and one image",
-        *process("flowiid", "decompose", "small.jpg", "--model", "paper"),
+        *process("flowiid", "decompose", "small.jpg", "--model", "paper", "--out", "p"),
     )
-    command_row("`decompose`, paper's network, 24 megapixels", "decompose", "24.jpg", "--model", "paper")
+    command_row("`decompose`, paper's network, 24 megapixels", "decompose", "24.jpg", "--model", "paper", "--out", "p")
     command_row("`decompose`, 256×256 JPEG", "decompose", "small.jpg")
     for name in ("1.2", "12", "24"):
         command_row(f"`decompose`, {name}-megapixel JPEG", "decompose", f"{name}.jpg")

@@ -59,7 +59,7 @@ def brightness(image: Image) -> Image:
 
 
 def as_rgb(image: Image) -> Image:
-    return image if image.shape[2] == 3 else np.repeat(image, 3, axis=2)
+    return image if image.shape[2] == 3 else cv2.merge([image] * 3)
 
 
 def masked(image: Image, mask: Mask) -> Image:

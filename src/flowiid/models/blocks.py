@@ -2,8 +2,9 @@
 
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention, silu
+from torch.nn.functional import scaled_dot_product_attention
 
 
 def conv3(inputs: int, outputs: int) -> nn.Conv2d:
@@ -29,14 +30,15 @@ class NormConv(nn.Module):
         super().__init__()
         self.norm = normalisation(groups, inputs, affine=not time_width)
         self.modulation = nn.Linear(time_width, 2 * inputs) if time_width else None
-        self.conv = conv3(inputs, outputs)
+        self.activation: nn.Module = nn.SiLU()
+        self.conv: nn.Module = conv3(inputs, outputs)
 
     def forward(self, x: Tensor, time: Tensor | None = None) -> Tensor:
         x = self.norm(x)
         if self.modulation is not None:
             scale, shift = self.modulation(time)[:, :, None, None].chunk(2, dim=1)
-            x = x * (1 + scale) + shift
-        return self.conv(silu(x))
+            x = torch.addcmul(shift, x, 1 + scale)
+        return self.conv(self.activation(x))
 
 
 class SelfAttention(nn.Module):
@@ -83,7 +85,7 @@ class ResidualBlock(nn.Module):
         hidden = self.first(x, time)
         if self.time_bias is not None:
             hidden = hidden + self.time_bias(time)[:, :, None, None]
-        hidden = self.second(hidden, time) + self.shortcut(x)
+        hidden = self.shortcut(x).add_(self.second(hidden, time))
         return hidden if self.attention is None else hidden + self.attention(hidden)
 
     def forward(self, x: Tensor, time: Tensor | None = None) -> Tensor:

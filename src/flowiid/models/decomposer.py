@@ -18,6 +18,7 @@ from flowiid.models.config import CheckpointInfo
 Engine = Callable[[Image, Image], Image]  # 1×3×H×W image and 1×C×h×w noise → 1×1×H×W shading
 
 SHADING_LEVEL = 0.8  # the recipe's default: where a guided model, which learns no scale, puts its 90th percentile
+_SPARSE = np.s_[::3, ::3]  # enough pixels for a percentile
 
 
 class Decomposition(NamedTuple):
@@ -61,7 +62,7 @@ class Decomposer:
         if settings.blank_background:
             mask = mask & ~_black_surround(image)
         small, valid = _shrunk(image, mask, settings.size)
-        peak = percentile(small[::2, ::2], 99, valid[::2, ::2])
+        peak = percentile(small[_SPARSE], 99, valid[_SPARSE])
         gain = np.float32(np.clip(peak, *settings.exposure) / peak if peak > 1e-20 else 1)
         # Only masked pixels are exactly black. A guided model works in logs, where above 1 is just more light.
         seen = masked(np.clip(small * gain, 1e-8, 16 if guided else 1), valid)
@@ -70,7 +71,7 @@ class Decomposer:
             mirrored = [np.flip(self._predict(np.flip(seen, axes)), axes) for axes in (0, 1, (0, 1))]
             shading = np.exp(np.log(np.maximum([shading, *mirrored], 1e-8)).mean(axis=0))
         if guided:
-            shading = shading * np.float32(tonemap_scale(shading[::2, ::2], valid[::2, ::2], SHADING_LEVEL) or 1)
+            shading = shading * np.float32(tonemap_scale(shading[_SPARSE], valid[_SPARSE], SHADING_LEVEL) or 1)
         if size_of(small) != size_of(image):
             shading, grey = (extend_outside(layer, valid) for layer in (shading, channel_mean(small) * gain))
             shading = upsample_shading(shading, grey, channel_mean(image) * gain)
@@ -81,7 +82,7 @@ class Decomposer:
     def _predict(self, image: Image) -> Image:
         config, (height, width) = self.info.model, size_of(image)
         padding = (0, -height % config.side_multiple), (0, -width % config.side_multiple), (0, 0)
-        padded = np.pad(image, padding, mode="symmetric")
+        padded = np.pad(image, padding, mode="symmetric") if np.any(padding) else image
         shape = 1, config.latent_channels, *(side // config.latent_stride for side in size_of(padded))
         # The same noise for every image of a size, so that neither order nor batch changes a result.
         noise = (

@@ -7,8 +7,9 @@ from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from flowiid.common.errors import FlowIIDError
+from flowiid.common.memory import reuse_freed_memory
 from flowiid.imaging.color import Image
-from flowiid.models.blocks import SelfAttention
+from flowiid.models.blocks import NormConv, SelfAttention
 from flowiid.models.network import FlowIID
 from flowiid.models.winograd import FastConv, FastLinear
 
@@ -25,7 +26,10 @@ def for_inference(network: FlowIID) -> FlowIID:
 
 def _swap_layers(module: nn.Module) -> None:
     for name, child in module.named_children():
-        if isinstance(child, nn.Conv2d | nn.ConvTranspose2d):
+        if isinstance(child, NormConv):
+            assert isinstance(child.conv, nn.Conv2d)
+            child.activation, child.conv = nn.Identity(), FastConv(child.conv, silu=True)
+        elif isinstance(child, nn.Conv2d | nn.ConvTranspose2d):
             setattr(module, name, FastConv(child))
         elif isinstance(child, nn.Linear) and isinstance(module, SelfAttention):
             setattr(module, name, FastLinear(child))
@@ -40,6 +44,7 @@ def make_engine(network: FlowIID, steps: int = 1, precision: str = "float32") ->
     network = for_inference(network)
     if device == "cpu" and exact and torch.backends.mkldnn.is_available():
         _swap_layers(network)
+        reuse_freed_memory()
     else:
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

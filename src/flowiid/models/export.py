@@ -50,7 +50,8 @@ def export_onnx(checkpoint: Checkpoint, out: Path, half: bool = False) -> float:
             verbose=False,
         )
     assert program is not None
-    program.model.metadata_props[METADATA] = checkpoint.info.model_dump_json()
+    omitted = {"training_scenes"} if half else None  # a compact checkpoint's config.json has them
+    program.model.metadata_props[METADATA] = checkpoint.info.model_dump_json(exclude=omitted)
     program.model.graph.metadata_props.clear()
     for node in program.model.graph:
         node.metadata_props.clear()  # stack traces, with this machine's paths
@@ -73,7 +74,7 @@ def export_onnx(checkpoint: Checkpoint, out: Path, half: bool = False) -> float:
 def _store_as_half(graph: onnx.GraphProto) -> None:
     """Keep the kernels as float16 behind casts, which a runtime folds when it loads the graph."""
     for weight in graph.initializer:
-        if weight.data_type == onnx.TensorProto.FLOAT and len(weight.dims) == 4 and math.prod(weight.dims) > 1000:
+        if weight.data_type == onnx.TensorProto.FLOAT and len(weight.dims) == 4 and math.prod(weight.dims) > 500:
             name = weight.name
             weight.CopyFrom(
                 onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weight).astype("float16"), f"{name}.half")

@@ -7,7 +7,7 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, pad, pixel_shuffle, pixel_unshuffle
+from torch.nn.functional import conv2d, conv_transpose2d, interpolate, pad
 
 from flowiid.models.blocks import conv3
 from flowiid.models.config import ModelConfig
@@ -26,6 +26,11 @@ def differences(x: Tensor) -> tuple[Tensor, Tensor]:
     return pad(x[..., 1:, :] - x[..., :-1, :], (0, 0, 0, 1)), pad(x[..., 1:] - x[..., :-1], (0, 1))
 
 
+def _folding(channels: int, like: Tensor) -> Tensor:
+    """Return the kernel that folds 2×2 pixels into channels. ONNX Runtime's own pixel shuffles are ten times slower."""
+    return torch.eye(4 * channels, device=like.device).view(-1, channels, 2, 2)
+
+
 def log_patches(image: Tensor) -> Tensor:
     """Return log grey, log chromaticity and their edges, with 2×2 pixels folded into channels."""
 
@@ -36,7 +41,8 @@ def log_patches(image: Tensor) -> Tensor:
     chroma = (image + 5 * LOG_OFFSET).log()  # the colour of very dark pixels is noise
     chroma = chroma - chroma.mean(dim=1, keepdim=True)
     edges = [*differences(grey), *(d.abs().sum(dim=1, keepdim=True) for d in differences(chroma))]
-    return pixel_unshuffle(torch.cat([(grey + 2.5) / 2, 2 * chroma, compressed(torch.cat(edges, dim=1))], dim=1), 2)
+    planes = torch.cat([(grey + 2.5) / 2, 2 * chroma, compressed(torch.cat(edges, dim=1))], dim=1)
+    return conv2d(planes, _folding(PATCH_CHANNELS // 4, image), stride=2)
 
 
 def _cosine_basis(length: int, like: Tensor) -> tuple[Tensor, Tensor]:
@@ -80,7 +86,7 @@ class Guide(nn.Module):
         maps = self.exit(decoder.features(latent, projected)).float().contiguous()
         with torch.autocast(image.device.type, enabled=False):
             gates, correction = (
-                pixel_shuffle(maps[:, :8].sigmoid(), 2),
+                conv_transpose2d(maps[:, :8].sigmoid(), _folding(2, image), stride=2),
                 interpolate(maps[:, 8:], scale_factor=2.0, mode="bilinear"),
             )
             grey, lit = log_grey(image), (image.sum(dim=1, keepdim=True) > 0).float()  # masked pixels are black

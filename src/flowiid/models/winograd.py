@@ -5,6 +5,7 @@ convolutions on 2×2 pixels folded into channels, and take 49 instead of 144.
 """
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import torch
@@ -78,12 +79,12 @@ class _TiledConv:
 
 
 class FastConv(nn.Module):
-    """Stands in for one of the network's convolutions, on one image at a time."""
+    """Stands in for one of the network's convolutions, on one image at a time, and perhaps a SiLU before it."""
 
-    def __init__(self, layer: nn.Conv2d | nn.ConvTranspose2d) -> None:
+    def __init__(self, layer: nn.Conv2d | nn.ConvTranspose2d, silu: bool = False) -> None:
         super().__init__()
         assert layer.bias is not None
-        self.layer, self.bias = layer, layer.bias.detach()
+        self.layer, self.bias, self.silu = layer, layer.bias.detach(), silu
         self.doubles = isinstance(layer, nn.ConvTranspose2d)
         self.halves = layer.stride[0] == 2 and not self.doubles
         self.wide = layer.kernel_size[0] > 1 and min(layer.in_channels, layer.out_channels) >= _MIN_CHANNELS
@@ -102,22 +103,34 @@ class FastConv(nn.Module):
             return weight.unflatten(3, (2, 2)).unflatten(2, (2, 2)).permute(3, 5, 1, 0, 2, 4).flatten(0, 2).flip(2, 3)
         return weight
 
+    def _padded(self, x: Tensor, height: int, width: int) -> Tensor:
+        """Copy H×W×C values into a frame of zeros, in one pass with the SiLU or with a halving layer's folding."""
+        fold = 1 + self.halves
+        padded = x.new_empty(height, width, fold, fold, x.shape[2])
+        for row, column in product(range(fold), repeat=2):
+            # The zero border shifts the pixels by one, so the even phases start with it.
+            frame, part = padded[:, :, row, column], x[(row + 1) % fold :: fold, (column + 1) % fold :: fold]
+            top, left = 1 - row, 1 - column
+            bottom, right = top + part.shape[0], left + part.shape[1]
+            frame[:top] = frame[bottom:] = frame[:, :left] = frame[:, right:] = 0
+            if self.silu:
+                torch.ops.aten.silu.out(part, out=frame[top:bottom, left:right])
+            else:
+                frame[top:bottom, left:right] = part
+        return padded.flatten(2)
+
     def forward(self, x: Tensor) -> Tensor:
-        count, channels, height, width = x.shape
+        count, _, height, width = x.shape
         shrink, grow, outputs = 1 + self.halves, 1 + self.doubles, self.layer.out_channels
         if count > 1 or not self.wide or height * width < _MIN_PIXELS * shrink**2:
-            return self.direct(x)
+            return self.direct(nn.functional.silu(x) if self.silu else x)
         tile = 6 if height * width >= 4 * _MIN_PIXELS * shrink**2 else 4  # large tiles overhang a small map
         if tile not in self.tiled:
             self.tiled[tile] = _TiledConv(self._folded_weight(), tile)
         # A doubling layer's phases straddle the pixels, so it makes one more row and column and loses half of each.
         rows, columns = (-(-(side // shrink + self.doubles) // tile) for side in (height, width))
         margin = self.tiled[tile].span - tile
-        padded = x.new_empty((tile * rows + margin) * shrink, (tile * columns + margin) * shrink, channels)
-        padded[0] = padded[height + 1 :] = padded[:, 0] = padded[:, width + 1 :] = 0
-        padded[1 : height + 1, 1 : width + 1] = x[0].permute(1, 2, 0)
-        if self.halves:
-            padded = padded.unflatten(1, (-1, 2)).unflatten(0, (-1, 2)).transpose(1, 2).flatten(2)
+        padded = self._padded(x[0].permute(1, 2, 0), tile * rows + margin, tile * columns + margin)
         out = x.new_empty(rows, tile, grow, columns, tile, grow, outputs)
         self.tiled[tile](padded, self.bias, out.permute(0, 3, 1, 4, 2, 5, 6))
         start = int(self.doubles)
