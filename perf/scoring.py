@@ -20,6 +20,7 @@ from flowiid.imaging.io import write_image
 PROTOCOL = """
 name: three-metrics
 source: arap
+prepare: {shading: ratio}  # grey, as the script's shading is
 metrics: {lmse: {definition: grosse_lmse, window: 16}, rmse: {definition: rmse}, ssim: {definition: ssim}}
 """
 

@@ -79,8 +79,8 @@ def _window_sums(row_sums: Callable[[slice], Sums], size: Size, side: int, tops:
     Each pixel is summed once, into its block, however many windows overlap it.
     """
     (row_cuts, rows), (column_cuts, columns) = _blocks(tops, side, size[0]), _blocks(lefts, side, size[1])
-    strips = np.array([row_sums(slice(*ends)) for ends in pairwise(row_cuts)])
-    blocks = np.add.reduceat(strips[:, :, : column_cuts[-1]], column_cuts[:-1], axis=2)
+    strips = (row_sums(slice(*ends))[:, : column_cuts[-1]] for ends in pairwise(row_cuts))
+    blocks = np.array([np.add.reduceat(strip, column_cuts[:-1], axis=1) for strip in strips])
     return rows @ np.ascontiguousarray(blocks.transpose(1, 3, 0, 2)) @ columns.T
 
 
