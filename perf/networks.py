@@ -74,7 +74,11 @@ def _plain_network() -> FlowIID:
 @torch.no_grad()
 def _eager(image: np.ndarray, count: int = 1) -> np.ndarray:
     images = torch.from_numpy(image).permute(2, 0, 1).repeat(count, 1, 1, 1).contiguous()
-    return _plain_network()(images, torch.zeros(count, 8, 32, 32))[0, 0].clamp_min(0.004).numpy()
+    return (
+        _plain_network()(images, torch.zeros(count, 8, image.shape[0] // 8, image.shape[1] // 8))[0, 0]
+        .clamp_min(0.004)
+        .numpy()
+    )
 
 
 def _inference(image: np.ndarray) -> None:
@@ -94,6 +98,9 @@ def _inference(image: np.ndarray) -> None:
         row("The float32 row again", times[0], None, "eager with our memory setting", tuned)
         ours, batched = side_by_side(lambda: [fast(image) for _ in range(8)], lambda: eager(8), rounds=1, warm=False)
         row("Paper's network, 8 images", ours, None, "eager float32, one batch", batched)
+        shapes = [np.resize(image, (height, width, 3)) for height, width in ((208, 304), (288, 224), (192, 336))]
+        ours, plain = side_by_side(lambda: list(map(fast, shapes)), lambda: list(other.map(_eager, shapes)), rounds=3)
+        row("Paper's network, each image of another shape", ours / 3, None, "eager float32", plain / 3)
         plain, lite = side_by_side(eager, lambda: [flowiid.decompose(image) for _ in range(30)])
         row("`flowiid.decompose()`, flowiid-lite, 256×256", lite / 30, None, "paper's network, eager", plain)
 

@@ -4,6 +4,7 @@ A 6×6 tile of a 3×3 convolution takes 64 multiplications instead of 324. The h
 convolutions on 2×2 pixels folded into channels, and take 49 instead of 144.
 """
 
+from collections.abc import Callable
 from functools import cache
 from itertools import product
 
@@ -36,18 +37,25 @@ def _along(matrix: Tensor, blocks: Tensor) -> Tensor:
 
 
 class PackedConv:
-    """A convolution whose weights are put into oneDNN's own layout once, and not at every call."""
+    """A convolution whose weights are put into oneDNN's own layout once for each input size, and not at every call.
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, stride: int = 1, padding: int = 0, groups: int = 1) -> None:
-        self.weight, self.bias, self.geometry = weight, bias, ([padding] * 2, [stride] * 2, [1, 1], groups)
-        self.packed_for = torch.Size()
+    Making the weights again is quicker than unpacking them, and smaller than keeping a plain copy.
+    """
+
+    def __init__(
+        self, weight: Callable[[], Tensor], bias: Tensor | None, stride: int = 1, padding: int = 0, groups: int = 1
+    ) -> None:
+        self.make_weight, self.bias, self.geometry = weight, bias, ([padding] * 2, [stride] * 2, [1, 1], groups)
+        self.packed: tuple[torch.Size, Tensor] | None = None
 
     def __call__(self, x: Tensor) -> Tensor:
-        if x.shape != self.packed_for:  # the best layout depends on the input's size
-            self.weight = torch.ops.mkldnn._reorder_convolution_weight(self.weight.to_dense(), *self.geometry, x.shape)
-            self.packed_for = x.shape
+        if self.packed is None or self.packed[0] != x.shape:
+            self.packed = (
+                x.shape,
+                torch.ops.mkldnn._reorder_convolution_weight(self.make_weight(), *self.geometry, x.shape),
+            )
         x = x.contiguous(memory_format=torch.channels_last)
-        return torch.ops.mkldnn._convolution_pointwise(x, self.weight, self.bias, *self.geometry, "none", [], None)
+        return torch.ops.mkldnn._convolution_pointwise(x, self.packed[1], self.bias, *self.geometry, "none", [], None)
 
 
 class _TiledConv:
@@ -57,9 +65,9 @@ class _TiledConv:
         outputs, inputs, kernel, _ = weight.shape
         self.tile, self.span = tile, tile + kernel - 1
         self.to_output, to_weights, self.to_data = _transforms(tile, kernel)
-        transformed = torch.kron(to_weights, to_weights) @ weight.reshape(outputs * inputs, -1).T
+        transform, taps = torch.kron(to_weights, to_weights), weight.reshape(outputs * inputs, -1).T
         # One matrix product for each place in the transformed tile, as the groups of a 1×1 convolution.
-        self.products = PackedConv(transformed.view(-1, inputs, 1, 1), None, groups=self.span**2)
+        self.products = PackedConv(lambda: (transform @ taps).view(-1, inputs, 1, 1), None, groups=self.span**2)
 
     def __call__(self, x: Tensor, bias: Tensor, out: Tensor) -> None:
         """Fill `out`, a view of the shape rows × columns × tile × tile × channels, the last in any number of axes."""
@@ -91,7 +99,7 @@ class FastConv(nn.Module):
         self.direct = (
             layer
             if self.doubles
-            else PackedConv(layer.weight.detach(), self.bias, layer.stride[0], int(layer.padding[0]))
+            else PackedConv(layer.weight.detach, self.bias, layer.stride[0], int(layer.padding[0]))
         )
         self.tiled: dict[int, _TiledConv] = {}
 
@@ -135,9 +143,7 @@ class FastConv(nn.Module):
         self.tiled[tile](padded, self.bias, out.permute(0, 3, 1, 4, 2, 5, 6))
         start = int(self.doubles)
         image = out.view(1, rows * tile * grow, -1, outputs)
-        return image[:, start : start + height * grow // shrink, start : start + width * grow // shrink].permute(
-            0, 3, 1, 2
-        )
+        return image[:, start:, start:][:, : height * grow // shrink, : width * grow // shrink].permute(0, 3, 1, 2)
 
 
 class FastLinear(nn.Module):
@@ -145,7 +151,7 @@ class FastLinear(nn.Module):
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
-        self.conv = PackedConv(layer.weight.detach()[:, :, None, None], layer.bias.detach())
+        self.conv = PackedConv(lambda: layer.weight.detach()[:, :, None, None], layer.bias.detach())
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.conv(tokens.transpose(1, 2)[..., None])[..., 0].transpose(1, 2)
