@@ -131,3 +131,11 @@ def test_the_committed_params_are_the_demos_and_every_profile_loads():
     assert (TEMPLATE / "params.yaml").read_text() == params_text(load_profile("demo", TEMPLATE), "demo")
     assert all(load_profile(path.stem, TEMPLATE).benchmarks for path in (TEMPLATE / "pipelines").glob("*.yaml"))
     assert set(load_profile("paper", TEMPLATE, available=["hypersim", "mid"]).mix) == {"hypersim", "mid"}
+
+
+def test_the_checkout_hides_its_lock_file_from_git_and_still_runs():
+    flowiid("init", ".", "--profile", "tiny")
+    shutil.copy(TEMPLATE / ".gitignore", ".")
+    shell("dvc", "repro", "check")
+    assert Path("dvc.lock").exists()
+    assert "dvc.lock" not in shell("git", "status", "--porcelain").stdout

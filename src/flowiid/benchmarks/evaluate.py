@@ -93,7 +93,7 @@ class Evaluation:
                 trial.failure = describe_failure(error, "while loading")
         frames, workers = self.test_set.frames, core_count()
         with ThreadPoolExecutor(workers) as pool, progress(f"bench {self.protocol.name}", len(frames)) as advance:
-            for chunk in self._chunks(4 * workers):
+            for chunk in self._chunks(8 * workers):
                 if all(trial.failure for trial in trials):
                     return
                 samples = list(pool.map(self._load, chunk))

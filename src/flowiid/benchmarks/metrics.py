@@ -26,19 +26,15 @@ class Pair:
         self.truth, self.prediction, self.mask = truth, prediction, mask
 
     @cached_property
-    def masked(self) -> tuple[Image, Image]:
-        return masked(self.truth, self.mask), masked(self.prediction, self.mask)
-
-    @cached_property
     def planes(self) -> tuple[Image, Image]:
-        """Both, masked, as C×H×W float64."""
-        return _planes(self.masked[0]), _planes(self.masked[1])
+        """Both, C×H×W and zero outside the mask."""
+        return _planes(masked(self.truth, self.mask)), _planes(masked(self.prediction, self.mask))
 
     @cached_property
     def scale(self) -> float:
         """The one factor that fits the prediction best."""
-        cross, energy = (np.einsum("chw,chw", image, self.planes[1]) for image in self.planes)
-        return cross / energy if energy > 0 else 0.0
+        cross, energy = (np.einsum("chw,chw", image, self.planes[1], dtype=np.float64) for image in self.planes)
+        return float(cross / energy) if energy > 0 else 0.0
 
     @cached_property
     def scaled(self) -> Image:
@@ -50,14 +46,20 @@ class Pair:
 
     def products(self, rows: slice) -> Sums:
         """Return 3×W×C sums over some rows. A strip stays in the cache, which a whole image's products would not."""
-        truth, prediction = (image[rows].astype(np.float64) for image in self.masked)
-        return np.array(
-            [np.einsum("hwc,hwc->wc", *two) for two in ((truth, truth), (truth, prediction), (prediction, prediction))]
+        mask = self.mask[rows]
+        truth, prediction = (
+            masked(image[rows], mask).reshape(len(mask), -1).astype(np.float64)
+            for image in (self.truth, self.prediction)
         )
+        ones, sums = np.ones(len(mask)), np.empty((3, truth.shape[1]))
+        np.dot(ones, truth * prediction, out=sums[1])  # BLAS sums rows faster than NumPy does
+        np.dot(ones, np.square(truth, out=truth), out=sums[0])
+        np.dot(ones, np.square(prediction, out=prediction), out=sums[2])
+        return sums.reshape(3, *self.truth.shape[1:])
 
 
 def _planes(image: Image) -> Image:
-    return image.transpose(2, 0, 1).astype(np.float64, order="C")
+    return np.ascontiguousarray(image.transpose(2, 0, 1))
 
 
 def _residual(sums: Sums) -> Sums:
@@ -79,7 +81,7 @@ def _window_sums(row_sums: Callable[[slice], Sums], size: Size, side: int, tops:
     Each pixel is summed once, into its block, however many windows overlap it.
     """
     (row_cuts, rows), (column_cuts, columns) = _blocks(tops, side, size[0]), _blocks(lefts, side, size[1])
-    strips = (row_sums(slice(*ends))[:, : column_cuts[-1]] for ends in pairwise(row_cuts))
+    strips = (row_sums(slice(*ends))[:, : column_cuts[-1]] for ends in pairwise(row_cuts.tolist()))
     blocks = np.array([np.add.reduceat(strip, column_cuts[:-1], axis=1) for strip in strips])
     return rows @ np.ascontiguousarray(blocks.transpose(1, 3, 0, 2)) @ columns.T
 
@@ -102,7 +104,7 @@ def _share(error: float, truth: float) -> float:
 
 
 def mse(pair: Pair) -> float:
-    return _share(np.square(pair.planes[0] - pair.scaled).sum(), pair.count)
+    return _share(np.square(pair.planes[0] - pair.scaled).sum(dtype=np.float64), pair.count)
 
 
 def rmse(pair: Pair) -> float:
@@ -110,7 +112,7 @@ def rmse(pair: Pair) -> float:
 
 
 def rmse_unscaled(pair: Pair) -> float:
-    return math.sqrt(_share(np.square(pair.planes[0] - pair.planes[1]).sum(), pair.count))
+    return math.sqrt(_share(np.square(pair.planes[0] - pair.planes[1]).sum(dtype=np.float64), pair.count))
 
 
 def grosse_lmse(pair: Pair, window: int = 20) -> float:

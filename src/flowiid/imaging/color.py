@@ -64,7 +64,13 @@ def as_rgb(image: Image) -> Image:
 
 def masked(image: Image, mask: Mask) -> Image:
     """Return the image with zeros outside the mask, even where it was not finite."""
-    return image if mask.all() else cv2.copyTo(np.ascontiguousarray(image), mask.astype(np.uint8)).reshape(image.shape)
+    return (
+        image
+        if mask.all()
+        else cv2.copyTo(np.ascontiguousarray(image), np.ascontiguousarray(mask, bool).view(np.uint8)).reshape(
+            image.shape
+        )
+    )
 
 
 def percentile(image: Image, rank: float, mask: Mask | None = None) -> float:
