@@ -18,7 +18,7 @@ from flowiid.pipelines.profiles import PARAMS, load_params, load_profile, params
 from flowiid.pipelines.stages import run_stage
 
 _COPIED = "dvc.yaml", "pipelines", "benchmarks/protocols", ".dvc/config", ".dvc/.gitignore"
-_IGNORED = ".work/", "data/renders/", "data/shards/", "dvc_plots/", "mlflow/", "models/", "reports/", PATHS
+_IGNORED = ".work/", "data/renders/", "data/shards/", "dvc_plots/", "mlflow/", "models/", "raw/", "reports/", PATHS
 
 
 def init_workspace(folder: Path, profile: str) -> None:
