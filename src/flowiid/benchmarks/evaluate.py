@@ -15,7 +15,7 @@ from flowiid.benchmarks.method import Method, Prediction, Predictor, Query
 from flowiid.benchmarks.pictures import write_prediction, write_truth
 from flowiid.benchmarks.prepare import prepare
 from flowiid.benchmarks.scoring import Score, pairs_of, pool_albedo, score
-from flowiid.benchmarks.selection import TestSet
+from flowiid.benchmarks.selection import TestSet, first_views
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.parallel import core_count
 from flowiid.common.progress import progress
@@ -70,7 +70,7 @@ class Trial:
 
 def pictured_samples(test_set: TestSet) -> list[str]:
     """The first sample of each scene; of very many scenes, an even spread."""
-    firsts = sorted({frame.scene: frame.key for frame in reversed(test_set.frames)}.values())
+    firsts = sorted(frame.key for frame in first_views(test_set.frames).values())
     return [
         firsts[index] for index in np.linspace(0, len(firsts) - 1, min(len(firsts), MAX_PICTURED)).round().astype(int)
     ]

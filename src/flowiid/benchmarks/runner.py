@@ -15,7 +15,7 @@ from flowiid.benchmarks.evaluate import Evaluation, Trial, describe_failure, pic
 from flowiid.benchmarks.method import Declaration, Method
 from flowiid.benchmarks.methods.spec import Target, resolve
 from flowiid.benchmarks.results import RESULT, SCORE_COLUMNS, TIMING, MethodRecord, Result, ResultRecord
-from flowiid.benchmarks.selection import TestSet, digest_frames
+from flowiid.benchmarks.selection import TestSet
 from flowiid.benchmarks.statistics import summarise
 from flowiid.common.code import code_digest
 from flowiid.common.errors import FlowIIDError, some
@@ -97,8 +97,7 @@ def _earlier_records(out: Path, test_set: TestSet, targets: Mapping[str, Target]
 def _cache_key(method: Method, test_set: TestSet, pictures: bool) -> str:
     if method.fingerprint is None:
         return digest(uuid.uuid4())
-    lit = [frame for scene in sorted(test_set.scenes) for frame in test_set.lights.get(scene, [])]
-    lights = digest_frames(lit) if method.declaration.multi_image else None
+    lights = test_set.light_digests if method.declaration.multi_image else None
     code = code_digest(__name__, f"flowiid.data.sources.{test_set.source}")
     return digest(method.fingerprint, test_set.fingerprint(), lights, code, pictures)
 

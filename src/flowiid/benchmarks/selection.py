@@ -35,7 +35,11 @@ class TestSet:
     @cached_property
     def file_digests(self) -> dict[str, str]:
         """A hash of each sample's files. Contents count and names do not, so any layout of one dataset agrees."""
-        return digest_frames(self.frames)
+        return _digest_frames(self.frames)
+
+    @cached_property
+    def light_digests(self) -> dict[str, str]:
+        return _digest_frames([frame for scene in self.scenes for frame in self.lights.get(scene, [])])
 
     @property
     def scenes(self) -> set[str]:
@@ -49,7 +53,7 @@ class TestSet:
         return {key: digest(preparation, files) for key, files in self.file_digests.items()}
 
 
-def digest_frames(frames: list[Frame]) -> dict[str, str]:
+def _digest_frames(frames: list[Frame]) -> dict[str, str]:
     files = list({file for frame in frames for file in frame.files.values()})
     with ThreadPoolExecutor(core_count()) as pool:
         hashes = dict(zip(files, pool.map(File.digest, files), strict=True))
@@ -137,6 +141,11 @@ def _choose(selection: Selection, everything: list[Frame]) -> tuple[list[Frame],
     return frames, missing
 
 
+def first_views(frames: list[Frame]) -> dict[str, Frame]:
+    """Return each scene's first frame, in the order of the scenes' names."""
+    return dict(sorted({frame.scene: frame for frame in reversed(frames)}.items()))
+
+
 def find_duplicates(source: str, frames: list[Frame], likeness: float) -> dict[str, str]:
     """Map each scene whose grey albedo, at 64×64, correlates with that of an earlier one to that scene."""
 
@@ -148,11 +157,11 @@ def find_duplicates(source: str, frames: list[Frame], likeness: float) -> dict[s
         centred = thumbnail - thumbnail.mean()
         return centred / max(float(np.linalg.norm(centred)), 1e-12)
 
-    first_views = dict(sorted({frame.scene: frame for frame in reversed(frames)}.items()))
+    views = first_views(frames)
     kept: dict[str, np.ndarray] = {}
     duplicates = {}
     with ThreadPoolExecutor(core_count()) as pool:
-        for scene, vector in zip(first_views, pool.map(signature, first_views.values()), strict=True):
+        for scene, vector in zip(views, pool.map(signature, views.values()), strict=True):
             if twin := next((other for other, theirs in kept.items() if vector @ theirs >= likeness), None):
                 duplicates[scene] = twin
             else:
