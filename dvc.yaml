@@ -1,8 +1,14 @@
-# Stages depend on small stamps, which `check` writes, in place of code and raw data. See docs/pipeline.md.
+# `check` writes a stamp for each stage: its settings, and hashes of its code and its raw data. A stage depends on that
+# stamp and on the stages before it, and on nothing else. See docs/pipeline.md.
+vars:
+  - flowiid_release: 0.2.0.dev0  # `flowiid upgrade` keeps this file in step with the package
+
 stages:
   check:
     cmd: flowiid stage check
     always_changed: true
+    params:
+      - params.yaml:
     outs:
       - stamps: {cache: false, persist: true}
 
@@ -10,77 +16,87 @@ stages:
     foreach: ${renders}
     do:
       cmd: flowiid stage render ${key}
-      deps: [stamps/code/render]
-      params: ["renders.${key}"]
+      deps: ["stamps/render/${key}.json"]
       outs: ["data/renders/${key}"]
 
   convert-render:
     foreach: ${renders}
     do:
       cmd: flowiid stage convert ${key}
-      deps: ["stamps/convert/${key}", "data/renders/${key}"]
-      params: [recipe]
+      deps: ["stamps/convert/${key}.json", "data/renders/${key}"]
       outs: ["data/shards/${key}"]
 
   convert:
     foreach: ${sources}
     do:
       cmd: flowiid stage convert ${key}
-      deps: ["stamps/convert/${key}"]
-      params: [recipe, "sources.${key}"]
+      deps: ["stamps/convert/${key}.json"]
       outs: ["data/shards/${key}"]
 
   convert-private:
     foreach: ${private_sources}
     do:
       cmd: flowiid stage convert ${key}
-      deps: ["stamps/convert/${key}"]
-      params: [recipe, "private_sources.${key}"]
+      deps: ["stamps/convert/${key}.json"]
       outs:
         - data/shards/${key}: {push: false}
 
+  verify:
+    foreach: ${sources}
+    do: &verify
+      cmd: flowiid stage verify ${key}
+      deps: ["stamps/verify/${key}.json", "data/shards/${key}"]
+      outs: ["data/verified/${key}"]
+
+  verify-render: {foreach: "${renders}", do: *verify}
+  verify-private: {foreach: "${private_sources}", do: *verify}
+
   mix:
     cmd: flowiid stage mix
-    deps: [stamps/code/roster, data/shards]
-    params: [mix]
+    deps: [stamps/mix.json, data/verified]
     outs:
       - data/mix.json: {cache: false, persist: true}
 
   vae:
     foreach: ${vaes}
     do:
-      cmd: ${launcher} flowiid stage vae ${item}
-      deps: [stamps/code/train, data/mix.json]
-      params: [mix, vae, model.latent_channels, model.vae_widths, model.discriminator_width, model.guided]
+      cmd: flowiid stage vae ${item}
+      deps: ["stamps/vae/${item}.json", data/mix.json]
       outs: ["models/${item}"]
 
   flow:
     foreach: ${flows}
     do:
-      cmd: ${launcher} flowiid stage flow ${key}
-      deps: [stamps/code/train, data/mix.json, models/vae]
-      params: [mix, model, inference, flow, "flows.${key}"]
-      outs: ["models/${key}"]
+      cmd: flowiid stage flow ${key}
+      deps: ["stamps/flow/${key}.json", data/mix.json, models/vae]
+      outs: ["models/_trained/${key}"]
 
   pretrained:
     foreach: ${pretrained}
     do:
       cmd: flowiid stage pretrained ${key}
-      deps: ["stamps/pretrained/${key}"]
-      outs: ["models/${key}"]
+      deps: ["stamps/pretrained/${key}.json"]
+      outs: ["models/${key}", "models/_trained/${key}"]
 
   finetune:
     foreach: ${finetunes}
     do:
-      cmd: ${launcher} flowiid stage finetune ${key}
-      deps: [stamps/code/train, "models/${item.base}", "data/shards/${item.source}"]
-      params: [finetune, "finetunes.${key}"]
+      cmd: flowiid stage finetune ${key}
+      deps: ["stamps/finetune/${key}.json", "models/_trained/${item.base}", "data/verified/${item.source}"]
+      outs: ["models/_trained/${key}"]
+
+  configure:
+    foreach: ${flows}
+    do: &configure
+      cmd: flowiid stage configure ${key}
+      deps: ["stamps/configure/${key}.json", "models/_trained/${key}"]
       outs: ["models/${key}"]
+
+  configure-finetune: {foreach: "${finetunes}", do: *configure}
 
   collect:
     cmd: flowiid stage collect
-    deps: [stamps/code/roster, models, data/renders]
-    params: [pretrained, flows, finetunes, benchmarks]
+    deps: [stamps/collect.json, models, data/renders]
     outs:
       - data/roster.json: {cache: false, persist: true}
 
@@ -88,22 +104,19 @@ stages:
     foreach: ${benchmarks}
     do:
       cmd: flowiid stage bench ${key}
-      deps: ["stamps/bench/${key}", data/roster.json, "benchmarks/protocols/${item.protocol}.yaml"]
-      params: [methods, "benchmarks.${key}"]
+      deps: ["stamps/bench/${key}.json", data/roster.json]
       outs: ["reports/scores/bench/${key}"]
 
   sweep:
     foreach: ${sweeps}
     do:
       cmd: flowiid stage sweep ${key}
-      deps: ["reports/scores/bench/${key}/result.json", "stamps/bench/${key}"]
-      params: ["sweeps.${key}"]
+      deps: ["stamps/sweep/${key}.json", data/roster.json]
       outs: ["reports/scores/sweep/${key}"]
 
   report:
     cmd: flowiid stage report
-    deps: [stamps/code/report, reports/scores]
-    params: [benchmarks, sweeps]
+    deps: [stamps/report.json, reports/scores]
     outs: [reports/site, reports/plots]
     metrics: [reports/metrics.json]
 

@@ -1,6 +1,7 @@
-# Written from the profile demo (333fde8c6dc86add).
+# Written from the profile demo (7f06e833a0f14703).
 # Edit it freely: docs/pipeline.md explains each setting.
-format: 1
+format: 2
+plugins: []
 renders:
   rendered:
     rooms: 160
@@ -20,6 +21,7 @@ recipe:
 mix:
   rendered: 1.0
 model:
+  architecture: paper
   latent_channels: 8
   vae_widths: [8, 8, 16, 32, 48]
   encoder_widths: [8, 16, 32]
@@ -31,7 +33,6 @@ model:
   concatenate: true
   fifth_block: false
   predicts: latent
-  guided: false
 inference:
   size: 192
   exposure: [0.15, 0.8]
@@ -140,4 +141,5 @@ benchmarks:
     extra:
     subset: false
     inference: {}
+    keep_predictions:
 sweeps: {}

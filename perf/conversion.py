@@ -10,11 +10,11 @@ import layouts
 import numpy as np
 from measure import command_row, process, row, side_by_side
 
+from flowiid.data.data_settings import Augmentation, Recipe
 from flowiid.data.loader import Loader, Portion
 from flowiid.data.recipe import apply_recipe
-from flowiid.data.settings import Augmentation, Recipe
 from flowiid.data.shards import ShardFolder, encode
-from flowiid.data.sources import list_frames, read_frame
+from flowiid.data.sources import SOURCES, list_frames, read_frame
 from flowiid.imaging.io import read_stored
 
 
@@ -46,10 +46,10 @@ def _read_with_h5py(root: Path) -> None:
 
 
 def _decoding_share(source: str, root: Path) -> None:
-    frames = list_frames(source, root)
+    frames = list_frames(SOURCES[source], root)
     files = {file for frame in frames for file in frame.files.values() if file.suffix == ".exr"}
     whole, decoding = side_by_side(
-        lambda: [encode(apply_recipe(read_frame(source, frame), Recipe())[0]) for frame in frames],
+        lambda: [encode(apply_recipe(read_frame(SOURCES[source], frame), Recipe())[0]) for frame in frames],
         lambda: [read_stored(file).shape for file in files],
         rounds=3,
     )
@@ -86,7 +86,7 @@ def measure(_mit: Path) -> None:
     _hypersim(Path("everything"), 75_000)
     row(
         "Listing 75,000 Hypersim frames",
-        *side_by_side(lambda: list_frames("hypersim", Path("everything")), rounds=1, warm=False),
+        *side_by_side(lambda: list_frames(SOURCES["hypersim"], Path("everything")), rounds=1, warm=False),
     )
     shutil.rmtree("everything")
     for count in (2, 20):

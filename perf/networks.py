@@ -13,13 +13,14 @@ from skimage import data
 
 import flowiid
 from flowiid.imaging.color import decode
-from flowiid.models.checkpoint import Checkpoint, write_checkpoint
-from flowiid.models.config import CheckpointInfo, ModelConfig
+from flowiid.models.checkpoint import Checkpoint, CheckpointInfo, write_checkpoint
 from flowiid.models.decomposer import Decomposer
-from flowiid.models.network import FlowIID
-from flowiid.pipelines.training.loop import compute_type
-from flowiid.pipelines.training.settings import FlowTraining
-from flowiid.pipelines.training.tasks import FlowTask, Tensors
+from flowiid.models.paper import VAE_STRIDE, PaperSettings
+from flowiid.models.paper.network import FlowIID
+from flowiid.training.flow_task import FlowTask
+from flowiid.training.loop import compute_type
+from flowiid.training.task import Tensors
+from flowiid.training.training_settings import FlowTraining
 
 
 def _photo(width: int, height: int) -> np.ndarray:
@@ -30,17 +31,20 @@ def _photo(width: int, height: int) -> np.ndarray:
 def _paper_network() -> FlowIID:
     """Batch norms are fitted to the random weights, so that the shading varies as a trained network's does."""
     torch.manual_seed(0)
-    network = FlowIID(ModelConfig())
+    network = FlowIID(PaperSettings())
     with torch.no_grad():
         for _ in range(40):
             network.vae.decoder(torch.randn(1, 8, 8, 8))
     Path("paper").mkdir()
-    write_checkpoint(Path("paper"), network.state_dict(), CheckpointInfo(kind="flow", model=network.config))
+    write_checkpoint(Path("paper"), network.state_dict(), CheckpointInfo(kind="flow", model=network.settings))
     return network.eval()
 
 
 def _training_step(network: FlowIID) -> None:
-    task, batch = FlowTask(network, FlowTraining()).train(), Tensors(*(torch.rand(1, c, 256, 256) for c in (3, 1, 1)))
+    task, batch = (
+        FlowTask(network, VAE_STRIDE, FlowTraining()).train(),
+        Tensors(*(torch.rand(1, c, 256, 256) for c in (3, 1, 1))),
+    )
 
     def step(fused: bool, dtype: torch.dtype) -> float:
         optimizer = torch.optim.Adam(task.parameters(), 1e-5, fused=fused)

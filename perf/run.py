@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from flowiid.benchmarks.runner import hardware
+from flowiid.benchmarks.predict import hardware
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))  # the stand-in datasets and the plain metrics
 

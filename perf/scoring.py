@@ -11,10 +11,11 @@ from plain_metrics import loop_lmse, scaled_error
 from skimage.metrics import structural_similarity
 
 import flowiid
-from flowiid.benchmarks.method import Query
+from flowiid.benchmarks.methods import Query
 from flowiid.benchmarks.methods.classical import retinex_color
-from flowiid.benchmarks.metrics import Pair, grosse_lmse
-from flowiid.data.sources import list_frames, read_frame
+from flowiid.benchmarks.metrics.lmse import grosse_lmse
+from flowiid.benchmarks.metrics.pair import Pair
+from flowiid.data.sources import SOURCES, list_frames, read_frame
 from flowiid.imaging.io import write_image
 
 PROTOCOL = """
@@ -47,17 +48,34 @@ def _private_script(name: str) -> list[float]:
     return figures
 
 
+def _large_predictions() -> None:
+    """Peak memory must not follow the number of predictions."""
+    prediction = np.random.default_rng(0).random((2160, 3840, 3), np.float32)
+    for component in ("albedo", "shading"):
+        write_image(Path(f"4k-{component}.npy"), prediction)
+    for count in (4, 16):
+        _write_set(name := f"large{count}", count)
+        for path in Path(name, "mine").iterdir():
+            path.unlink()
+            path.hardlink_to(f"4k-{path.stem.partition('_')[2]}.npy")
+        arguments = "bench", "three.yaml", "--data", f"{name}/truth", "--method", f"{name}/mine", "--out", f"{name}/out"
+        command_row(f"`bench`, {count} predictions of 3840×2160", *arguments)
+
+
 def measure(mit: Path) -> None:
     image, albedo, mask = layouts.scene(0, 384, 512)
     ours, loop = side_by_side(
         lambda: grosse_lmse(Pair(albedo, image, mask), 16), lambda: loop_lmse(albedo, image, mask, 16), rounds=9
     )
     row("LMSE, 512×384 RGB", ours, None, "per-window loop", loop)
-    samples = [read_frame("mit", frame) for frame in list_frames("mit", mit) if frame.key == frame.scene]
+    samples = [
+        read_frame(SOURCES["mit"], frame) for frame in list_frames(SOURCES["mit"], mit) if frame.key == frame.scene
+    ]
     times = side_by_side(*(lambda s=s: retinex_color(Query(s.key, s.image, s.mask, [])) for s in samples), rounds=1)
     row("Colour Retinex, mean MIT object", float(np.mean(times)), None, "Grosse's code, quoted: 0.9 s")
     row("Colour Retinex, largest MIT object", max(times))
     Path("three.yaml").write_text(PROTOCOL)
+    _large_predictions()
     for count in (15, 150):
         _write_set(name := f"set{count}", count)
         jobs = lambda n=name: flowiid.bench("three.yaml", f"{n}/truth", f"{n}/mine"), lambda n=name: _private_script(n)

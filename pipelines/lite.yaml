@@ -5,6 +5,7 @@ renders:
 recipe: {size: 256, target: 0.5, white_balance: false, min_valid: 0.05}
 mix: {rendered: 1}
 model:
+  architecture: lite
   latent_channels: 16
   vae_widths: [16, 16, 32, 48, 64]
   encoder_widths: [16, 32, 48]
@@ -14,7 +15,6 @@ model:
   groups: 0
   heads: 0
   predicts: latent
-  guided: true
 inference: {size: 512, exposure: [0.15, 0.7], floor: 0.004}
 vae:
   steps: 600

@@ -1,6 +1,5 @@
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,7 +10,14 @@ os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
-from flowiid.cli.main import app
+from helpers import flowiid
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    """The workers share it, as a user's commands would."""
+    os.environ.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.getbasetemp().parent / "cache")
 
 
 @pytest.fixture(autouse=True)
@@ -38,23 +44,6 @@ def mit_copy(mit, tmp_path):
     for folder in [copy, *copy.rglob("*/")]:
         folder.chmod(0o755)
     return copy
-
-
-def flowiid(*arguments):
-    """Run a command in this process, so that its error arrives as an exception."""
-    app([str(argument) for argument in arguments], standalone_mode=False)
-
-
-def shell(*arguments, check=True, **options):
-    done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, check=False, **options)
-    assert not check or done.returncode == 0, done.stdout + done.stderr
-    return done
-
-
-def contents(folder):
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
-    }
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from flowiid.data.render.dataset import render_scene
+from flowiid.data.render.writer import render_scene
 from flowiid.imaging.io import write_codes, write_image
 from flowiid.imaging.resize import resize_area
 

@@ -4,22 +4,52 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from flowiid.benchmarks.methods.function import declare
-    from flowiid.common.errors import FlowIIDError
-    from flowiid.pipelines.decompose import decompose
-    from flowiid.pipelines.scoring import bench, compare, report
-
-__all__ = ["FlowIIDError", "bench", "compare", "declare", "decompose", "report"]
+    from flowiid.api.bench import bench as bench
+    from flowiid.api.compare import compare as compare
+    from flowiid.api.decompose import decompose as decompose
+    from flowiid.api.extend import register as register
+    from flowiid.api.report import report as report
+    from flowiid.benchmarks.methods.function import declare as declare
+    from flowiid.benchmarks.metrics import metric as metric
+    from flowiid.benchmarks.metrics.pair import Pair as Pair
+    from flowiid.common.errors import FlowIIDError as FlowIIDError
+    from flowiid.common.listing import list_files as list_files
+    from flowiid.data.sample import Frame as Frame
+    from flowiid.data.sample import Sample as Sample
+    from flowiid.data.sources import Source as Source
+    from flowiid.imaging.io import read_image as read_image
+    from flowiid.imaging.io import read_mask as read_mask
+    from flowiid.models.architecture import Architecture as Architecture
+    from flowiid.models.architecture import ModelSettings as ModelSettings
 
 _MODULES = {
+    "Architecture": "models.architecture",
     "FlowIIDError": "common.errors",
+    "Frame": "data.sample",
+    "ModelSettings": "models.architecture",
+    "Pair": "benchmarks.metrics.pair",
+    "Sample": "data.sample",
+    "Source": "data.sources",
+    "bench": "api.bench",
+    "compare": "api.compare",
     "declare": "benchmarks.methods.function",
-    "decompose": "pipelines.decompose",
+    "decompose": "api.decompose",
+    "list_files": "common.listing",
+    "metric": "benchmarks.metrics",
+    "read_image": "imaging.io",
+    "read_mask": "imaging.io",
+    "register": "api.extend",
+    "report": "api.report",
 }
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> object:
     """Import on first use, so that the command starts quickly."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'flowiid' has no attribute {name!r}")
-    return getattr(import_module(f"flowiid.{_MODULES.get(name, 'pipelines.scoring')}"), name)
+    return getattr(import_module(f"flowiid.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

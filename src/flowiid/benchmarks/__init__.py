@@ -1,1 +1,1 @@
-"""Metrics, protocols, methods, the runner and statistics."""
+"""Protocols, metrics and methods; predicting, scoring, results and statistics."""

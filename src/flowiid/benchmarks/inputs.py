@@ -1,18 +1,16 @@
 """Writes exactly the images that a method must see, and recognises predictions made from other ones."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from flowiid.benchmarks.prepare import prepare
+from flowiid.benchmarks.reading import map_samples
 from flowiid.benchmarks.selection import TestSet
 from flowiid.common.errors import FlowIIDError, some
-from flowiid.common.files import atomic_folder, write_json
-from flowiid.common.parallel import core_count
+from flowiid.common.files import write_json
+from flowiid.common.outputs import atomic_folder
 from flowiid.common.settings import Versioned
-from flowiid.data.sample import Frame
-from flowiid.data.sources import read_frame
+from flowiid.data.sample import Sample
 from flowiid.imaging.color import ColorSpace
 from flowiid.imaging.io import write_codes, write_image
 
@@ -30,14 +28,13 @@ class InputsManifest(Versioned):
 def write_inputs(test_set: TestSet, out: Path, suffix: str = "exr", color_space: ColorSpace = "linear") -> None:
     if suffix != "png" and color_space != "linear":
         raise FlowIIDError("Float files are always linear. For sRGB, add --format png.")
-    with atomic_folder(out, "inputs") as folder, ThreadPoolExecutor(core_count()) as pool:
+    with atomic_folder(out, "inputs") as folder:
 
-        def write(frame: Frame) -> None:
-            sample = prepare(read_frame(test_set.source, frame), test_set.protocol.prepare)
+        def write(sample: Sample) -> None:
             write_image(folder / f"{sample.key}.{suffix}", sample.image, color_space)
             write_codes(folder / MASKS / f"{sample.key}.png", 255 * sample.mask.astype(np.uint8))
 
-        list(pool.map(write, test_set.frames))
+        list(map_samples(test_set.read, write, test_set.frames))
         manifest = InputsManifest(
             protocol=test_set.protocol.name, color_space=color_space, samples=test_set.input_digests()
         )

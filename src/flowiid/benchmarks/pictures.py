@@ -1,20 +1,28 @@
-"""The small pictures that a gallery shows. They are made while scoring, since predictions are not kept."""
+"""The small pictures that a gallery shows. They are made while scoring, since predictions may be too large to keep."""
 
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from flowiid.benchmarks.method import Prediction
-from flowiid.benchmarks.metrics import Pair
+from flowiid.benchmarks.metrics.pair import Pair
 from flowiid.benchmarks.results import picture_name
-from flowiid.data.sample import Sample
+from flowiid.benchmarks.selection import TestSet, first_views
+from flowiid.data.sample import Components, Sample
 from flowiid.imaging.color import Image, Mask, display_gain
 from flowiid.imaging.io import write_codes, write_image
 from flowiid.imaging.resize import resize_area, scaled, size_of
 
+MAX_PICTURED = 60
 LONG_SIDE = 320
 FULL_ERROR = 0.3  # of the truth's white: where an error map saturates
+
+
+def pictured_samples(test_set: TestSet) -> list[str]:
+    """The first sample of each scene; of very many scenes, an even spread."""
+    firsts = sorted(frame.key for frame in first_views(test_set.frames).values())
+    spread = np.linspace(0, len(firsts) - 1, min(len(firsts), MAX_PICTURED))
+    return [firsts[index] for index in spread.round().astype(int)]
 
 
 def _small(image: Image, mask: Mask | None = None) -> Image:
@@ -27,14 +35,13 @@ def _write(path: Path, image: Image) -> None:
 
 
 def write_truth(folder: Path, sample: Sample) -> None:
-    for layer, image in (("input", sample.image), ("albedo", sample.albedo), ("shading", sample.shading)):
-        if image is not None:
-            _write(folder / picture_name(sample.key, layer), _small(image, None if layer == "input" else sample.mask))
+    for layer, image in {"input": sample.image, **sample.truth}.items():
+        _write(folder / picture_name(sample.key, layer), _small(image, None if layer == "input" else sample.mask))
 
 
-def write_prediction(folder: Path, key: str, prediction: Prediction, pairs: dict[str, Pair]) -> None:
+def write_prediction(folder: Path, key: str, prediction: Components, pairs: dict[str, Pair]) -> None:
     """Where there is a truth, show the scaled prediction at the truth's exposure, and its error."""
-    for component, image in zip(Prediction._fields, prediction, strict=True):
+    for component, image in prediction.items():
         if pair := pairs.get(component):
             truth, fitted = _small(pair.truth, pair.mask), _small(pair.prediction, pair.mask) * np.float32(pair.scale)
             gain = display_gain(truth)
@@ -44,5 +51,5 @@ def write_prediction(folder: Path, key: str, prediction: Prediction, pairs: dict
                 folder / picture_name(key, f"{component}-error"),
                 cv2.applyColorMap(error, cv2.COLORMAP_INFERNO)[..., ::-1],
             )
-        elif image is not None:
+        else:
             _write(folder / picture_name(key, component), _small(image))

@@ -6,9 +6,9 @@ import numpy as np
 
 from flowiid.benchmarks.protocol import Preparation
 from flowiid.common.errors import FlowIIDError
+from flowiid.data.data_settings import Recipe
 from flowiid.data.recipe import apply_recipe, grey_shading, resize_mask
 from flowiid.data.sample import Sample
-from flowiid.data.settings import Recipe
 from flowiid.imaging.color import Image, channel_mean, masked, tonemap_scale
 from flowiid.imaging.io import require_finite
 from flowiid.imaging.resize import Size, resize_antialiased, resize_area, scaled, size_of
@@ -29,43 +29,39 @@ def prepare(sample: Sample, settings: Preparation) -> Sample:
         )
     else:
         sample = _resized(_with_shading(sample, settings), size, settings.resampling)
-    for layer in (sample.image, sample.albedo, sample.shading):
-        if layer is not None:
-            require_finite(layer, f"The sample {sample.key}")
-    if sample.albedo is None or sample.shading is None:
-        return sample
-    grey_albedo, grey_shading = channel_mean(sample.albedo), channel_mean(sample.shading)
+    for layer in (sample.image, *sample.truth.values()):
+        require_finite(layer, f"The sample {sample.key}")
+    greys = {component: channel_mean(layer) for component, layer in sample.truth.items()}
     mask = sample.mask if settings.masked else np.ones_like(sample.mask)
     if settings.min_value:
-        mask = mask & (np.minimum(grey_albedo, grey_shading)[..., 0] >= settings.min_value)
-    return (
-        replace(sample, mask=mask, albedo=grey_albedo, shading=grey_shading)
-        if settings.grey
-        else replace(sample, mask=mask)
-    )
+        for component in greys.keys() - {"residual"}:
+            mask = mask & (greys[component][..., 0] >= settings.min_value)
+    return replace(sample, mask=mask, truth=greys if settings.grey else sample.truth)
 
 
 def _untonemapped(sample: Sample, recipe: Recipe, size: Size) -> Sample:
     """The recipe for a scene that is already in display range."""
     sample = _resized(sample, size, "area")
-    if sample.albedo is None:
+    if "albedo" not in sample.truth:
         raise FlowIIDError(f"{sample.key} has no true albedo, which this protocol needs.")
-    mask = sample.mask & (channel_mean(sample.albedo)[..., 0] >= recipe.min_albedo)
-    albedo = masked(sample.albedo, mask)
+    mask = sample.mask & (channel_mean(sample.truth["albedo"])[..., 0] >= recipe.min_albedo)
+    albedo = masked(sample.truth["albedo"], mask)
     shading = masked(grey_shading(sample.image, albedo, recipe.grey, recipe.min_albedo), mask)
     image = np.minimum(albedo * shading, 1) if recipe.white_balance else masked(sample.image, mask)
-    return replace(sample, image=image, albedo=albedo, shading=shading, mask=mask)
+    return replace(sample, image=image, mask=mask, truth={"albedo": albedo, "shading": shading})
 
 
 def _with_shading(sample: Sample, settings: Preparation) -> Sample:
-    if sample.albedo is None or (settings.shading == "given" and sample.shading is not None):
+    truth = sample.truth
+    if "albedo" not in truth or (settings.shading == "given" and "shading" in truth):
         return sample
+    diffuse = np.maximum(sample.image - truth["residual"], 0) if "residual" in truth else sample.image
     if settings.shading == "given":
-        return replace(sample, shading=_ratio(sample.image, sample.albedo, settings.recipe.min_albedo))
-    shading = masked(_ratio(channel_mean(sample.image), channel_mean(sample.albedo), 0), sample.mask)
-    return replace(
-        sample, shading=np.minimum(shading * np.float32(tonemap_scale(shading, sample.mask, settings.recipe.target)), 1)
-    )
+        shading = _ratio(diffuse, truth["albedo"], settings.recipe.min_albedo)
+    else:
+        shading = masked(_ratio(channel_mean(diffuse), channel_mean(truth["albedo"]), 0), sample.mask)
+        shading = np.minimum(shading * np.float32(tonemap_scale(shading, sample.mask, settings.recipe.target)), 1)
+    return replace(sample, truth={**truth, "shading": shading})
 
 
 def _ratio(image: Image, albedo: Image, min_albedo: float) -> Image:
@@ -76,6 +72,5 @@ def _resized(sample: Sample, size: Size, resampling: str) -> Sample:
     if size == size_of(sample.image):
         return sample
     resize = resize_area if resampling == "area" else resize_antialiased
-    albedo, shading = (None if layer is None else resize(layer, size) for layer in (sample.albedo, sample.shading))
-    mask = resize_mask(sample.mask, size, resize)
-    return replace(sample, image=resize(sample.image, size), albedo=albedo, shading=shading, mask=mask)
+    truth = {component: resize(layer, size) for component, layer in sample.truth.items()}
+    return replace(sample, image=resize(sample.image, size), mask=resize_mask(sample.mask, size, resize), truth=truth)

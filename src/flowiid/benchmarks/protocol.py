@@ -1,66 +1,40 @@
 """A protocol is a data file: which samples, how they are prepared, which metrics, and how they are averaged."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from flowiid.benchmarks.metrics import MetricFacts, get_metric
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.files import digest
 from flowiid.common.resources import TEMPLATE
 from flowiid.common.settings import Settings, Versioned
-from flowiid.data.settings import Recipe, Share
+from flowiid.data.data_settings import Recipe, Share
 
-Component = Literal["albedo", "shading", "both"]
+Part = Literal["albedo", "shading", "residual", "both"]  # a component, or the mean of albedo's and shading's figures
 Average = Literal["arithmetic", "geometric", "scene"]
 PROTOCOLS = TEMPLATE / "benchmarks" / "protocols"
 
-# Each function of `metrics`, and the option that it takes.
-_DEFINITIONS = {
-    "mse": None,
-    "rmse": None,
-    "rmse_unscaled": None,
-    "grosse_lmse": "window",
-    "barron_lmse": None,
-    "luo_lmse": None,
-    "plain_mse": None,
-    "plain_lmse": "window",
-    "ssim": "data_range",
-    "plain_ssim": "data_range",
-    "dssim": None,
-    "plain_dssim": None,
-    "whdr": "delta",
-}
 
+class Measure(Settings):
+    """A protocol's use of a metric. Any further setting is one of that metric's options."""
 
-class Metric(Settings):
+    model_config = ConfigDict(extra="allow")
+
     definition: str
-    components: list[Component] = Field(default=["albedo", "shading"], min_length=1)
-    window: int | None = Field(default=None, ge=2)
-    data_range: PositiveFloat | None = None
-    delta: NonNegativeFloat | None = None
+    components: list[Part] = Field(default=["albedo", "shading"], min_length=1)
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.definition not in _DEFINITIONS:
-            raise ValueError(f"definition must be one of {', '.join(_DEFINITIONS)}")
-        if stray := self.options.keys() - {_DEFINITIONS[self.definition]}:
-            raise ValueError(f"{self.definition} takes no {min(stray)}")
-        if self.definition == "whdr" and self.components != ["albedo"]:
-            raise ValueError("whdr needs components: [albedo]")
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _without_unset(cls, values: Any) -> Any:
+        return (
+            {name: value for name, value in values.items() if value is not None} if isinstance(values, dict) else values
+        )
 
     @property
-    def options(self) -> dict[str, float]:
-        return self.model_dump(exclude={"definition", "components"}, exclude_none=True)
-
-    @property
-    def needs_scale(self) -> bool:
-        return self.definition.startswith("plain_") or self.definition.endswith("_unscaled")
-
-    @property
-    def higher_is_better(self) -> bool:
-        return self.definition in ("ssim", "plain_ssim")
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
 
 
 class Selection(Settings):
@@ -98,22 +72,39 @@ class Protocol(Versioned):
     source: str | None = None  # null: the user says which
     samples: Selection = Selection()
     prepare: Preparation = Preparation()
-    metrics: dict[str, Metric] = Field(min_length=1)  # the first one ranks the table
+    metrics: dict[str, Measure] = Field(min_length=1)  # the first one ranks the table
     average: Average = "arithmetic"
 
     def fingerprint(self) -> str:
         # Without defaults, so that a setting added by a later release leaves stored results comparable.
         return digest(self.model_dump(mode="json", exclude={"description"}, exclude_defaults=True))
 
+    def extends(self, other: "Protocol") -> bool:
+        """Whether it gives every figure that `other` does."""
+        same = all(getattr(self, part) == getattr(other, part) for part in ("samples", "prepare", "average"))
+        return same and all(self.metrics.get(name) == measure for name, measure in other.metrics.items())
 
-def protocol_path(name: str | Path, folder: Path = PROTOCOLS) -> Path:
-    """Find a protocol by name, or take a path to the user's own."""
-    for path in (folder / f"{name}.yaml", Path(name)):
-        if path.is_file():
-            return path
-    known = ", ".join(sorted(path.stem for path in folder.glob("*.yaml")))
-    raise FlowIIDError(f"{name} is neither a protocol file nor one of: {known}.")
+    def metric_facts(self) -> dict[str, MetricFacts]:
+        return {name: get_metric(measure.definition).facts for name, measure in self.metrics.items()}
 
 
-def load_protocol(name: str | Path) -> Protocol:
-    return Protocol.load(protocol_path(name))
+def load_protocol(name: str | Path, folder: Path = PROTOCOLS) -> Protocol:
+    """Load a protocol of `folder` by name, or the user's own by its path, and check its metrics."""
+    path = next((path for path in (folder / f"{name}.yaml", Path(name)) if path.is_file()), None)
+    if path is None:
+        known = ", ".join(sorted(path.stem for path in folder.glob("*.yaml")))
+        raise FlowIIDError(f"{name} is neither a protocol file nor one of: {known}.")
+    protocol = Protocol.load(path)
+    measures = {name: _checked(measure, f"{path}: metrics.{name}") for name, measure in protocol.metrics.items()}
+    return protocol.model_copy(update={"metrics": measures})
+
+
+def _checked(measure: Measure, origin: str) -> Measure:
+    try:
+        metric = get_metric(measure.definition)
+    except FlowIIDError as error:
+        raise FlowIIDError(f"{origin}: {error}") from error
+    if metric.judged and measure.components != ["albedo"]:
+        raise FlowIIDError(f"{origin}: {measure.definition} needs components: [albedo].")
+    options = metric.checked_options(measure.options, origin)
+    return Measure(definition=measure.definition, components=measure.components, **options)

@@ -4,40 +4,50 @@
 that one file therefore commits a run. `scores.csv` and `summary.csv` are copies for people and other tools.
 """
 
-import csv
-import io
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from flowiid.benchmarks.method import Declaration
+from flowiid.benchmarks.kept import PREDICTIONS, KeptPredictions
+from flowiid.benchmarks.methods import Declaration
+from flowiid.benchmarks.metrics import MetricFacts
 from flowiid.benchmarks.protocol import Protocol
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.files import digest, write_atomic
-from flowiid.common.listing import File
+from flowiid.common.progress import say
 from flowiid.common.settings import Settings, Versioned
+from flowiid.common.spreadsheet import as_csv
+from flowiid.data.sample import Components
 
-RESULT, TIMING = "result.json", "timing.json"
+RESULT, SCORES, TIMING = "result.json", "scores.json", "timing.json"
 SCORE_COLUMNS = ["sample", "scene", "component", "metric", "value"]
 SUMMARY_COLUMNS = ["component", "metric", "value", "low", "high", "n"]
 
 
+Hash = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]  # these name folders
+
+
 class MethodRecord(Settings):
-    folder: str = Field(pattern="^[0-9a-f]{16}$")
+    folder: Hash
     declaration: Declaration
     seen_test_scenes: list[str]  # not empty: the row is not ranked
     settings: dict[str, Any] | None = None
+    identity: str | None = None  # of a method that flowiid ran, and whose predictions it may have kept
+    predictions: Hash | None = None
 
 
 class ResultRecord(Versioned):
+    format: int = 2
     protocol: Protocol
+    metrics: dict[str, MetricFacts] = Field(default_factory=dict)  # by the protocol's names for them
     source: str
-    fingerprint: str  # of the protocol and the source files: only equal ones are ranked together
+    fingerprint: Hash  # of the protocol and the source files: only equal ones are ranked together
+    inputs: str | None = None  # a hash of what the methods were shown
     samples: int
     missing: list[str]  # not empty: this is a subset
     duplicates: dict[str, str]
@@ -45,22 +55,18 @@ class ResultRecord(Versioned):
     pictured: list[str]  # the samples that have pictures
     methods: dict[str, MethodRecord]
 
+    @model_validator(mode="after")
+    def _with_metrics(self) -> Self:
+        """Format 1 knew built-in metrics alone, and did not describe them."""
+        if self.format == 1:
+            self.metrics.update(self.protocol.metric_facts())
+        if absent := self.protocol.metrics.keys() - self.metrics.keys():
+            raise ValueError(f"metrics lacks {min(absent)}")
+        return self
+
 
 def picture_name(sample: str, layer: str) -> str:
     return f"{digest(sample)}-{layer}.jpg"
-
-
-def as_csv(table: pd.DataFrame) -> str:
-    """Return CSV in which no text can become a spreadsheet formula."""
-
-    def cell(value: object) -> object:
-        if isinstance(value, str):
-            return "'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value
-        return "" if pd.isna(value) else value
-
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerows([map(cell, row) for row in (table.columns, *table.itertuples(index=False))])
-    return text.getvalue()
 
 
 @dataclass(frozen=True)
@@ -73,19 +79,26 @@ class Result:
     folder: Path
 
     @classmethod
-    def open(cls, folder: Path, read: Callable[[Path], bytes] = lambda path: File.at(path).read()) -> Self:
+    def open(cls, folder: Path, read: Callable[[Path], bytes] = Path.read_bytes) -> Self:
         """Load a results folder. `read` may fetch its files from elsewhere, such as a git revision."""
 
         def load(path: Path) -> Any:
             try:
                 return json.loads(read(path))
-            except ValueError as error:
-                raise FlowIIDError(f"{path} is damaged. Run `flowiid bench` again into a new folder.") from error
+            except (ValueError, RecursionError) as error:
+                raise FlowIIDError(f"{path} is damaged. Delete it, and run `flowiid bench` again.") from error
 
-        record = ResultRecord.parse(load(folder / RESULT), folder / RESULT)
-        stored = {
-            name: load(folder / "methods" / method.folder / "scores.json") for name, method in record.methods.items()
-        }
+        try:
+            record = ResultRecord.parse(load(folder / RESULT), folder / RESULT)
+        except FileNotFoundError as error:
+            raise FlowIIDError(f"{folder} holds no {RESULT}. Give a folder that `flowiid bench` wrote.") from error
+        stored = {}
+        for name, method in record.methods.items():
+            try:
+                stored[name] = load(folder / "methods" / method.folder / SCORES)
+            except FileNotFoundError:
+                say(f"The scores of {name} are gone from {folder}, so it is left out. Bench it again to have it back.")
+        record = record.model_copy(update={"methods": {name: record.methods[name] for name in stored}})
 
         def table(part: str, columns: list[str]) -> pd.DataFrame:
             rows = [(record.protocol.name, name, *row) for name, tables in stored.items() for row in tables[part]]
@@ -95,6 +108,17 @@ class Result:
 
     def method_folder(self, name: str) -> Path:
         return self.folder / "methods" / self.record.methods[name].folder
+
+    def prediction(self, method: str, sample: str, folder: str | Path | None = None) -> Components:
+        """Return what a method gave for a sample: its linear H×W×C components, by name.
+
+        `folder` is the one that `bench` was given as `predictions`, if any.
+
+        >>> result.prediction("flowiid-lite", "deer")["albedo"]
+        """
+        if method not in self.record.methods or not (kept := self.record.methods[method].predictions):
+            raise FlowIIDError(f"{self.folder} keeps no predictions of {method}.")
+        return KeptPredictions(Path(folder or self.folder / PREDICTIONS, kept)).read(sample)
 
     def write_tables(self) -> None:
         write_atomic(self.folder / "scores.csv", as_csv(self.scores))

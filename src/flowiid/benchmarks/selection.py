@@ -2,32 +2,36 @@
 
 import re
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
-from flowiid.benchmarks.prepare import prepare
+from flowiid.benchmarks.metrics import get_metric
 from flowiid.benchmarks.protocol import Protocol, Selection
+from flowiid.benchmarks.reading import SampleReader, map_samples
+from flowiid.common.code import code_hashes
 from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import digest
-from flowiid.common.listing import File
-from flowiid.common.parallel import core_count
+from flowiid.common.hashes import content_hashes
 from flowiid.data.recipe import Unusable
-from flowiid.data.sample import Frame
-from flowiid.data.sources import get_source, list_frames, read_frame
-from flowiid.imaging.color import channel_mean
+from flowiid.data.sample import Frame, Sample
+from flowiid.data.sources import Source, list_frames, read_frame
+from flowiid.imaging.color import Image, channel_mean
 from flowiid.imaging.resize import resize_area
+
+_LIGHT = re.compile(r"(?i)[_/](light|dir_)\d+$")  # ends the key of a scene under one of its lights
+_THUMBNAIL = 64, 64
 
 
 @dataclass(frozen=True)
 class TestSet:
     protocol: Protocol
-    source: str
+    source: Source
+    read: SampleReader
     frames: list[Frame]
-    lights: dict[str, list[Frame]]  # every light of each scene, for methods that ask for them
+    listed: list[Frame]  # the whole dataset
     missing: list[str]  # not empty only if the user asked for a subset
     duplicates: dict[str, str]  # removed scene → the one that was kept
     unusable: list[str]  # why each frame that the recipe rejects was left out
@@ -38,60 +42,57 @@ class TestSet:
         return _digest_frames(self.frames)
 
     @cached_property
+    def lights(self) -> dict[str, list[Frame]]:
+        """Every light of each scene, for methods that ask for them."""
+        scenes, lights = self.scenes, defaultdict(list)
+        for frame in self.listed:
+            if frame.scene in scenes and _LIGHT.search(frame.key):
+                lights[frame.scene].append(frame)
+        return dict(lights)
+
+    @cached_property
     def light_digests(self) -> dict[str, str]:
-        return _digest_frames([frame for scene in self.scenes for frame in self.lights.get(scene, [])])
+        return _digest_frames([frame for frames in self.lights.values() for frame in frames])
 
     @property
     def scenes(self) -> set[str]:
         return {frame.scene for frame in self.frames}
 
+    @property
+    def preparation(self) -> dict[str, object]:
+        return self.protocol.prepare.model_dump(mode="json", exclude_defaults=True)
+
+    @cached_property
     def fingerprint(self) -> str:
-        return digest(self.protocol.fingerprint(), self.source, self.file_digests)
+        return digest(self.protocol.fingerprint(), self.source.name, self.file_digests)
 
     def input_digests(self) -> dict[str, str]:
-        preparation = self.protocol.prepare.model_dump(mode="json", exclude_defaults=True)
+        preparation = self.preparation
         return {key: digest(preparation, files) for key, files in self.file_digests.items()}
 
 
+def scoring_code(protocol: Protocol, source: Source) -> dict[str, str]:
+    """Return hashes of the code that lies between a dataset's files and a protocol's figures."""
+    metrics = [get_metric(measure.definition).function for measure in protocol.metrics.values()]
+    return code_hashes(select, "flowiid.benchmarks.trial:Trial", source.read, *metrics)
+
+
 def _digest_frames(frames: list[Frame]) -> dict[str, str]:
-    files = list({file for frame in frames for file in frame.files.values()})
-    with ThreadPoolExecutor(core_count()) as pool:
-        hashes = dict(zip(files, pool.map(File.digest, files), strict=True))
+    hashes = content_hashes(file for frame in frames for file in frame.files.values())
     return {
         f.key: digest({role: hashes[file] for role, file in f.files.items()}, f.scene, f.color_space) for f in frames
     }
 
 
-def select(
-    protocol: Protocol, data: Path, source: str | None = None, extra: Path | None = None, subset: bool = False
-) -> TestSet:
-    source = source or protocol.source or "folder"
-    everything, frames, missing = list_samples(protocol, data, source, extra, subset)
-    unusable = _find_unusable(protocol, source, frames) if protocol.samples.skip_unusable else {}
-    frames = [frame for frame in frames if frame.key not in unusable]
-    if not frames:
-        raise FlowIIDError(f"{data} holds no usable sample: {some(unusable.values(), 2)}")
-    likeness = protocol.samples.duplicates
-    duplicates = find_duplicates(source, frames, likeness) if likeness else {}
-    lights = defaultdict(list)
-    for frame in everything:
-        if re.search(r"(?i)[_/](light|dir_)\d+$", frame.key):
-            lights[frame.scene].append(frame)
-    kept = [frame for frame in frames if frame.scene not in duplicates]
-    return TestSet(protocol, source, kept, dict(lights), missing, duplicates, list(unusable.values()))
-
-
 def list_samples(
-    protocol: Protocol, data: Path, source: str, extra: Path | None, subset: bool
-) -> tuple[list[Frame], list[Frame], list[str]]:
-    """Return all frames, the protocol's, and what is missing. This reads no image."""
+    protocol: Protocol, data: Path, source: Source, extra: Path | None = None, subset: bool = False
+) -> TestSet:
+    """Return the test set as far as the files' names show it. This reads no image."""
     everything = list_frames(source, data)
     frames, missing = _choose(protocol.samples, everything)
-    if (official := getattr(get_source(source), "official", None)) and not (
-        protocol.samples.scenes or protocol.samples.keys
-    ):
+    if source.official and not (protocol.samples.scenes or protocol.samples.keys):
         present = {name for frame in everything for name in (frame.key, frame.scene)}
-        wanted = (name for name, split in official(data).items() if protocol.samples.split in (None, split))
+        wanted = (name for name, split in source.official(data).items() if protocol.samples.split in (None, split))
         missing += [f"{name} is missing" for name in wanted if name not in present]
     if extra is not None:
         added = list_frames(source, extra)
@@ -106,19 +107,35 @@ def list_samples(
     frames = [frame for frame in frames if not frame.problem]
     if not frames:
         raise FlowIIDError(f"{data} holds no sample that {protocol.name} scores (split: {protocol.samples.split}).")
-    return everything, frames, missing
+    return TestSet(protocol, source, SampleReader(source, protocol.prepare), frames, everything, missing, {}, [])
 
 
-def _find_unusable(protocol: Protocol, source: str, frames: list[Frame]) -> dict[str, str]:
-    def reason(frame: Frame) -> str | None:
+def select(protocol: Protocol, data: Path, source: Source, extra: Path | None = None, subset: bool = False) -> TestSet:
+    """Return the test set, less the frames and scenes that the protocol leaves out for what they show."""
+    listed = list_samples(protocol, data, source, extra, subset)
+    unusable = _find_unusable(listed) if protocol.samples.skip_unusable else {}
+    frames = [frame for frame in listed.frames if frame.key not in unusable]
+    if not frames:
+        raise FlowIIDError(f"{data} holds no usable sample: {some(unusable.values(), 2)}")
+    likeness = protocol.samples.duplicates
+    duplicates = find_duplicates(source, frames, likeness) if likeness else {}
+    frames = [frame for frame in frames if frame.scene not in duplicates]
+    return replace(listed, frames=frames, duplicates=duplicates, unusable=list(unusable.values()))
+
+
+def _find_unusable(test_set: TestSet) -> dict[str, str]:
+    reasons = {}
+
+    def read(frame: Frame) -> Sample:
         try:
-            prepare(read_frame(source, frame), protocol.prepare)
+            return test_set.read(frame)
         except Unusable as error:
-            return str(error)
-        return None
+            reasons[frame.key] = str(error)
+            return frame.sample(np.zeros((1, 1, 3), np.float32))
 
-    with ThreadPoolExecutor(core_count()) as pool:
-        return {frame.key: why for frame, why in zip(frames, pool.map(reason, frames), strict=True) if why}
+    test_set.read.spool()
+    keys = list(map_samples(read, lambda sample: sample.key, test_set.frames))
+    return {key: reasons[key] for key in keys if key in reasons}
 
 
 def _choose(selection: Selection, everything: list[Frame]) -> tuple[list[Frame], list[str]]:
@@ -146,24 +163,21 @@ def first_views(frames: list[Frame]) -> dict[str, Frame]:
     return dict(sorted({frame.scene: frame for frame in reversed(frames)}.items()))
 
 
-def find_duplicates(source: str, frames: list[Frame], likeness: float) -> dict[str, str]:
-    """Map each scene whose grey albedo, at 64×64, correlates with that of an earlier one to that scene."""
+def find_duplicates(source: Source, frames: list[Frame], likeness: float) -> dict[str, str]:
+    """Map each scene whose grey albedo, as a thumbnail, correlates with that of an earlier one to that scene."""
 
-    def signature(frame: Frame) -> np.ndarray:
-        sample = read_frame(source, frame)
-        thumbnail = resize_area(
-            channel_mean(sample.image if sample.albedo is None else sample.albedo), (64, 64)
-        ).ravel()
+    def signature(sample: Sample) -> Image:
+        thumbnail = resize_area(channel_mean(sample.truth.get("albedo", sample.image)), _THUMBNAIL).ravel()
         centred = thumbnail - thumbnail.mean()
         return centred / max(float(np.linalg.norm(centred)), 1e-12)
 
     views = first_views(frames)
-    kept: dict[str, np.ndarray] = {}
+    kept: dict[str, Image] = {}
     duplicates = {}
-    with ThreadPoolExecutor(core_count()) as pool:
-        for scene, vector in zip(views, pool.map(signature, views.values()), strict=True):
-            if twin := next((other for other, theirs in kept.items() if vector @ theirs >= likeness), None):
-                duplicates[scene] = twin
-            else:
-                kept[scene] = vector
+    signatures = map_samples(partial(read_frame, source), signature, list(views.values()))
+    for scene, vector in zip(views, signatures, strict=True):
+        if twin := next((other for other, theirs in kept.items() if vector @ theirs >= likeness), None):
+            duplicates[scene] = twin
+        else:
+            kept[scene] = vector
     return duplicates

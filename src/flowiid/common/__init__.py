@@ -1,1 +1,1 @@
-"""Plumbing that every layer shares: errors, files, settings, progress and parallel maps."""
+"""Plumbing that every layer shares: errors, files, settings, progress, registries and the MLflow client."""

@@ -13,6 +13,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from flowiid.common.errors import FlowIIDError
+from flowiid.common.files import file_digest
 
 MAX_DEPTH = 32
 MAX_FILE_BYTES = 2**31
@@ -43,19 +44,30 @@ class File:
     def folders(self) -> list[str]:
         return self.name.split("/")[:-1]
 
+    def status(self) -> os.stat_result:
+        """That of the file on the disk: for a member, its archive's."""
+        with self._reading():
+            return os.stat(self.path)  # noqa: PTH116 (pathlib is slow on a large corpus)
+
     def size(self) -> int:
-        return _archive(self.path).getinfo(self.member).file_size if self.member else Path(self.path).stat().st_size
+        return _archive(self.path).getinfo(self.member).file_size if self.member else self.status().st_size
 
     def read(self) -> bytes:
-        try:
+        with self._reading():
             if self.size() > MAX_FILE_BYTES:
                 raise FlowIIDError(f"{self} is larger than the limit of {MAX_FILE_BYTES >> 30} GiB for one file.")
             return _archive(self.path).read(self.member) if self.member else Path(self.path).read_bytes()
-        except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise FlowIIDError(f"{self} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
 
     def digest(self) -> str:
-        return hashlib.sha256(self.read()).hexdigest()
+        with self._reading():
+            return hashlib.sha256(self.read()).hexdigest() if self.member else file_digest(Path(self.path))
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise FlowIIDError(f"{self} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
 
     def sketch(self) -> tuple[int, int]:
         """Return the size and a checksum that costs one block: it stands in for a hash of a large corpus."""

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections import deque
@@ -9,7 +10,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from flowiid.common.errors import FlowIIDError, import_extra
 
@@ -19,6 +20,11 @@ Result = TypeVar("Result")
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    """Past a few threads Python's lock takes the gain, and each would hold more images."""
+    return min(core_count(), 8)
 
 
 def ahead(submit: Callable[[Item], "Future[Result]"], items: Iterable[Item], depth: int) -> Iterator[Result]:
@@ -47,13 +53,20 @@ def parallel_map(
     elif workers == 1:
         yield from map(function, items)
     else:
+        import cloudpickle  # unlike pickle, it takes the lambdas and closures that a plugin may hold
+
+        task = partial(_call_pickled, cloudpickle.dumps(function))
         with ProcessPoolExecutor(workers, initializer=_start_worker) as pool:
             try:
-                yield from ahead(lambda item: pool.submit(function, item), items, 8 * workers)
+                yield from ahead(lambda item: pool.submit(task, item), items, 8 * workers)
             except BrokenProcessPool as error:
                 raise FlowIIDError(
                     "A worker was killed, perhaps for memory. Run again with fewer --workers."
                 ) from error
+
+
+def _call_pickled(function: bytes, item: object) -> Any:
+    return pickle.loads(function)(item)
 
 
 def _start_worker() -> None:

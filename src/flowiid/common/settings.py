@@ -40,16 +40,20 @@ class Settings(BaseModel):
 
 
 class Versioned(Settings):
-    """Settings that users store: they carry the version of their format."""
+    """Settings that users store. They carry the version of their format, and the default is the one that we write."""
 
     format: int = 1
 
     @classmethod
     def parse(cls, values: object, origin: object) -> Self:
-        if isinstance(values, dict) and str(values.get("format", 1)) != "1":
-            raise FlowIIDError(
-                f"{origin} has format {values['format']}, and this flowiid reads format 1. Upgrade flowiid."
-            )
+        if isinstance(values, dict):
+            current = cls.model_fields["format"].default
+            stored = str(values.get("format", current))
+            if stored not in map(str, range(1, current + 1)):
+                raise FlowIIDError(
+                    f"{origin} has format {stored}, and this flowiid reads up to format {current}. Upgrade flowiid."
+                )
+            values = values | {"format": int(stored)}
         return super().parse(values, origin)
 
 

@@ -6,13 +6,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from flowiid.data.settings import Augmentation
+from flowiid.data.data_settings import Augmentation
 from flowiid.data.shards import Stored
 from flowiid.data.textures import SIDE, fractal_noise, random_texture
 from flowiid.imaging.color import Image, Mask, channel_mean, decode, encode_srgb, masked
 from flowiid.imaging.resize import resize_bilinear
 
 _TEXTURES = 1024
+_CENTRE_TRIES = 16
 
 
 def augment(stored: Stored, settings: Augmentation, rng: Generator) -> tuple[Image, Image, Mask]:
@@ -30,23 +31,42 @@ def augment(stored: Stored, settings: Augmentation, rng: Generator) -> tuple[Ima
 
 
 def _view(stored: Stored, settings: Augmentation, rng: Generator) -> tuple[Image, Image, Mask]:
-    side, extent = settings.crop, np.array(stored.mask.shape[::-1])
-    zoom = np.exp(rng.uniform(*np.log(settings.zoom)))
+    """Return a random square of the sample: zoomed, perhaps turned, perhaps mirrored."""
+    zoom = np.exp(rng.uniform(*np.log(settings.zoom)))  # halving is as likely as doubling
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < settings.rotate else 0.0
-    mirror = -1 if settings.flip and rng.random() < 0.5 else 1
-    # Centre on a valid pixel, or crops of small objects would be mostly background.
-    candidates = rng.integers(extent, size=(16, 2))
-    centre = candidates[stored.mask[candidates[:, 1], candidates[:, 0]].argmax()]
+    mirrored = settings.flip and rng.random() < 0.5
+    centre = _centre(stored.mask, settings.crop, zoom, rng)
+    to_stored = _crop_to_stored(settings.crop, centre, zoom, angle, mirrored)
+    # Without zoom or turn, the crop's pixels fall exactly on stored ones, and are copied.
+    interpolation = cv2.INTER_NEAREST if zoom == 1 and not angle else cv2.INTER_LINEAR
+
+    def cropped(layer: np.ndarray) -> np.ndarray:
+        size = settings.crop, settings.crop
+        return cv2.warpAffine(layer, to_stored, size, flags=cv2.WARP_INVERSE_MAP | interpolation)
+
+    mask = cropped(stored.mask.view(np.uint8) * np.uint8(255)) == 255  # valid only if all that it blends is
+    return decode(cropped(stored.albedo), "linear"), decode(cropped(stored.shading), "linear")[..., None], mask
+
+
+def _centre(mask: Mask, side: int, zoom: float, rng: Generator) -> np.ndarray:
+    """Return the (x, y) in the stored sample at which the crop's middle lies."""
+    extent = np.array(mask.shape[::-1])
+    # Take the first valid pixel of a few, or crops of small objects would be mostly background.
+    candidates = rng.integers(extent, size=(_CENTRE_TRIES, 2))
+    centre = candidates[mask[candidates[:, 1], candidates[:, 0]].argmax()]
+    # Move it inwards until the crop fits. A sample that is too small for that is centred.
     reach = np.minimum(side / zoom, extent) / 2
-    centre = np.floor(np.clip(centre, reach, extent - reach) - side / 2) + (side - 1) / 2
-    turn = np.array([[mirror * np.cos(angle), -np.sin(angle)], [mirror * np.sin(angle), np.cos(angle)]]) / zoom
-    matrix = np.column_stack([turn, centre - turn.sum(axis=1) * (side - 1) / 2])
-    flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if zoom == 1 and not angle else cv2.INTER_LINEAR)
-    albedo, shading, mask = (
-        cv2.warpAffine(layer, matrix, (side, side), flags=flags)
-        for layer in (stored.albedo, stored.shading, stored.mask.view(np.uint8) * np.uint8(255))
-    )
-    return decode(albedo, "linear"), decode(shading, "linear")[..., None], mask == 255
+    centre = np.clip(centre, reach, extent - reach)
+    # Put the crop's corner on a whole pixel.
+    return np.floor(centre - side / 2) + (side - 1) / 2
+
+
+def _crop_to_stored(side: int, centre: np.ndarray, zoom: float, angle: float, mirrored: bool) -> np.ndarray:
+    """Return the 2×3 matrix that takes a crop's (x, y, 1) to the place in the stored sample that it shows."""
+    rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    linear = rotation * [-1 if mirrored else 1, 1] / zoom
+    middle_lands_at = linear.sum(axis=1) * (side - 1) / 2
+    return np.column_stack([linear, centre - middle_lands_at])
 
 
 @cache

@@ -1,15 +1,16 @@
 """The dataset card, whose header tells `datasets.load_dataset` which shards make each split."""
 
 from flowiid.common.settings import yaml_text
-from flowiid.data.sample import SPLITS, Source
+from flowiid.data.sample import SPLITS
 from flowiid.data.shards import ShardIndex
+from flowiid.data.sources import Source
 
 
 def dataset_card(index: ShardIndex, source: Source) -> str:
     counts = {split: sum(e.samples for name, e in index.shards.items() if name.startswith(split)) for split in SPLITS}
     files = [{"split": split, "path": f"{split}/*.tar"} for split, count in counts.items() if count]
     header = {
-        "license": source.LICENSE,
+        "license": source.license,
         "tags": ["webdataset"],
         "configs": [{"config_name": "default", "data_files": files}],
     }
@@ -18,7 +19,7 @@ def dataset_card(index: ShardIndex, source: Source) -> str:
 
 # Albedo and shading from the `{index.source}` source
 
-{source.CREDIT} Licence: {source.LICENSE}.
+{source.credit} Licence: {source.license}.
 
 Samples: {", ".join(f"{count} {split}" for split, count in counts.items())}. `manifest.parquet` lists them, and every
 rejected frame with its reason.

@@ -14,34 +14,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from flowiid.common.errors import FlowIIDError
-from flowiid.common.files import (
-    digest,
-    exclusive,
-    file_digest,
-    publish,
-    require_replaceable,
-    require_space,
-    write_atomic,
-    write_json,
-)
+from flowiid.common.files import digest, file_digest, require_space, write_atomic, write_json
+from flowiid.common.locks import exclusive
+from flowiid.common.outputs import publish, require_replaceable
 from flowiid.common.parallel import parallel_map
 from flowiid.common.progress import progress
 from flowiid.data.card import dataset_card
+from flowiid.data.data_settings import ConvertSettings, Recipe
 from flowiid.data.recipe import apply_recipe
 from flowiid.data.sample import SPLITS, Frame
-from flowiid.data.settings import ConvertSettings, Recipe
-from flowiid.data.shards import (
-    INDEX,
-    MANIFEST,
-    MANIFEST_SCHEMA,
-    Record,
-    Row,
-    ShardEntry,
-    ShardIndex,
-    encode,
-    write_shard,
-)
-from flowiid.data.sources import get_source, list_frames, read_frame
+from flowiid.data.shards import INDEX, MANIFEST, MANIFEST_SCHEMA, ShardEntry, ShardIndex, encode
+from flowiid.data.sources import Source, read_frame
+from flowiid.data.tars import Record, Row, write_tar
 
 _BYTES_PER_PIXEL, _BYTES_PER_RECORD = 9, 4096
 
@@ -62,7 +46,7 @@ def plan_shards(frames: list[Frame], samples_per_shard: int) -> dict[str, list[F
     return shards
 
 
-def _convert_frame(source: str, recipe: Recipe, root: Path, frame: Frame) -> tuple[Row, Record]:
+def _convert_frame(source: Source, recipe: Recipe, root: Path, frame: Frame) -> tuple[Row, Record]:
     image = frame.files.get("image")
     row = {"key": frame.key, "scene": frame.scene, "split": frame.split, "source_file": image.name if image else None}
     try:
@@ -77,14 +61,16 @@ def _state_of(frames: list[Frame]) -> str:
     files = [file for frame in frames for file in frame.files.values()]
     stats = {path: Path(path).stat() for path in {file.path for file in files} if Path(path).exists()}
     return digest(
-        [(f.key, f.split, f.problem, f.color_space) for f in frames],
+        [(f.key, f.scene, f.split, f.problem, f.color_space) for f in frames],
         {p: (s.st_size, s.st_mtime_ns) for p, s in stats.items()},
     )
 
 
 def convert_dataset(
+    source: Source,
     settings: ConvertSettings,
     root: Path,
+    frames: list[Frame],
     out: Path,
     work: Path,
     workers: int | None = None,
@@ -92,11 +78,10 @@ def convert_dataset(
 ) -> list[Row]:
     """Convert in `work`, which belongs to these settings and survives a kill, then move the result to `out`."""
     require_replaceable(out, "shards")
-    root = root.resolve()
-    frames = list_frames(settings.kind, root)
+    convert = partial(_convert_frame, source, settings.recipe, root)
     with exclusive(out):
         rows, reasons, entries = [], [], {}
-        for name, receipt in _finish_shards(settings, root, frames, work, workers, scheduler):
+        for name, receipt in _finish_shards(convert, settings, frames, work, workers, scheduler):
             rows += [row if "rejected" in row else row | {"shard": name} for row in receipt["rows"]]
             reasons += (rejected := [row["rejected"] for row in receipt["rows"] if "rejected" in row])
             if kept := len(receipt["rows"]) - len(rejected):
@@ -111,14 +96,19 @@ def convert_dataset(
             source=settings.kind, recipe=settings.recipe, manifest_sha256=file_digest(folder / MANIFEST), shards=entries
         )
         write_json(folder / INDEX, index.plain())
-        write_atomic(folder / "README.md", dataset_card(index, get_source(settings.kind)))
+        write_atomic(folder / "README.md", dataset_card(index, source))
         publish(folder, out, "shards")
         shutil.rmtree(work)
     return rows
 
 
 def _finish_shards(
-    settings: ConvertSettings, root: Path, frames: list[Frame], work: Path, workers: int | None, scheduler: str | None
+    convert: Callable[[Frame], tuple[Row, Record]],
+    settings: ConvertSettings,
+    frames: list[Frame],
+    work: Path,
+    workers: int | None,
+    scheduler: str | None,
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield each shard's name and receipt, writing only the shards that an earlier run did not finish."""
     plan = plan_shards(frames, settings.samples_per_shard)
@@ -136,12 +126,12 @@ def _finish_shards(
     todo = [frame for name, members in plan.items() if name in unfinished for frame in members]
     work.mkdir(parents=True, exist_ok=True)
     require_space(work, len(todo) * (_BYTES_PER_PIXEL * (settings.recipe.size or 512) ** 2 + _BYTES_PER_RECORD))
-    results = parallel_map(partial(_convert_frame, settings.kind, settings.recipe, root), todo, workers, scheduler)
+    results = parallel_map(convert, todo, workers, scheduler)
     with closing(results), progress(f"convert {settings.kind}", len(frames), len(frames) - len(todo)) as advance:
         for name, members in plan.items():
             if name in unfinished:
                 shard = work / "shards" / name
-                rows = write_shard(shard, _counted(islice(results, len(members)), advance))
+                rows = write_tar(shard, _counted(islice(results, len(members)), advance))
                 write_json(
                     receipts[name], {"rows": rows, "sha256": file_digest(shard), "written": shard.stat().st_mtime_ns}
                 )

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.data.augment import augment
-from flowiid.data.settings import Augmentation
-from flowiid.data.shards import Row, ShardFolder
+from flowiid.data.data_settings import Augmentation
+from flowiid.data.shards import ShardFolder
+from flowiid.data.tars import Row
 
 Batch = dict[str, NDArray[Any]]  # albedo, shading and mask, each N×H×W×C; the image is albedo × shading
 

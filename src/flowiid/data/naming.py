@@ -16,6 +16,7 @@ ROLES = {
     "albedo": "albedo",
     "reflectance": "albedo",
     "shading": "shading",
+    "residual": "residual",
     "mask": "mask",
     "masks": "mask",
     "alpha": "mask",

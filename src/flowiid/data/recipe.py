@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from flowiid.common.errors import FlowIIDError
+from flowiid.data.data_settings import Recipe
 from flowiid.data.sample import Sample
-from flowiid.data.settings import Recipe
 from flowiid.imaging.color import BRIGHTNESS, Image, Mask, channel_mean, masked, percentile, tonemap_scale
 from flowiid.imaging.resize import Size, centre_crop, resize_area, scaled, size_of
 
@@ -33,12 +33,12 @@ def resize_mask(mask: Mask, size: Size, resize: Callable[[Image, Size], Image] =
 
 def apply_recipe(sample: Sample, recipe: Recipe, size: Size | None = None) -> tuple[Sample, float]:
     """Return a sample whose image is exactly albedo × shading, and the tonemap scale. `size` replaces the crop."""
-    if sample.albedo is None:
+    if "albedo" not in sample.truth:
         raise FlowIIDError(f"{sample.key} has no albedo to derive shading from.")
     side = None if size else recipe.size
     size = size or scaled(size_of(sample.image), side / min(size_of(sample.image)) if side else 1)
     # Averaging before dividing is faster, and a pixel that is not finite spoils only the pixel that it falls in.
-    image, albedo = resize_area(sample.image, size), resize_area(sample.albedo, size)
+    image, albedo = resize_area(sample.image, size), resize_area(sample.truth["albedo"], size)
     with np.errstate(invalid="ignore", over="ignore"):
         mask = resize_mask(sample.mask, size) & np.isfinite(channel_mean(image + albedo)[..., 0])
     image, albedo = np.maximum(masked(image, mask), 0), np.maximum(masked(albedo, mask), 0)
@@ -55,7 +55,7 @@ def apply_recipe(sample: Sample, recipe: Recipe, size: Size | None = None) -> tu
     if side:
         albedo, shading, mask = (np.ascontiguousarray(centre_crop(layer, side)) for layer in (albedo, shading, mask))
         _require_valid(sample.key, mask, recipe)
-    return replace(sample, image=albedo * shading, albedo=albedo, shading=shading, mask=mask), scale
+    return replace(sample, image=albedo * shading, mask=mask, truth={"albedo": albedo, "shading": shading}), scale
 
 
 def _within_one(albedo: Image) -> Image:

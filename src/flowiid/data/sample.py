@@ -1,18 +1,22 @@
-"""The types that carry data: a Frame says where a Sample's files are, and a Source turns one into the other."""
+"""The types that carry data: a Frame says where a Sample's files are."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File
-from flowiid.imaging.color import ColorSpace, Image, Mask
+from flowiid.imaging.color import ColorSpace, Image, Mask, as_rgb
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
+
+# image = albedo × shading + residual. Shading is grey or RGB, and the residual is what is not diffuse.
+COMPONENTS = "albedo", "shading", "residual"
+Components = Mapping[str, Image]  # any of them, by name
 
 
 @dataclass(frozen=True)
@@ -26,21 +30,22 @@ class Judgements:
 
 @dataclass(frozen=True)
 class Sample:
-    """Linear light, float32, H×W×C. A dataset that lacks a truth leaves it None."""
+    """One image with what is known of it. Images are linear light, float32, H×W×C, and the mask is H×W."""
 
     key: str
     scene: str
     split: Split
     image: Image
-    albedo: Image | None
-    shading: Image | None
     mask: Mask
+    truth: Components
     judgements: Judgements | None = None
-    hdr: bool = True
+    hdr: bool = True  # False: the image is already in display range
 
 
 @dataclass(frozen=True, slots=True)
 class Frame:
+    """A sample before it is read. `key` is unique in its dataset, and the frames of one `scene` share a split."""
+
     key: str
     scene: str
     split: Split
@@ -48,26 +53,26 @@ class Frame:
     problem: str | None = None  # why it cannot be read, where the listing already shows that
     color_space: ColorSpace | None = None
 
-    def sample(self, image: Image, albedo: Image, mask: Mask | None = None, shading: Image | None = None) -> Sample:
-        for role, layer in (("albedo", albedo), ("mask", mask), ("shading", shading)):
-            if layer is not None and layer.shape[:2] != image.shape[:2]:
+    def sample(self, image: Image, mask: Mask | None = None, **truth: Image) -> Sample:
+        """Return this frame's sample, as in `frame.sample(image, mask, albedo=albedo)`. No mask keeps every pixel."""
+        if unknown := truth.keys() - set(COMPONENTS):
+            raise FlowIIDError(f"{self.key}: {min(unknown)} is not one of the components {', '.join(COMPONENTS)}.")
+        for role, layer in {"image": image, **truth}.items():
+            if layer.dtype.kind != "f" or layer.ndim != 3 or layer.shape[2] not in (1, 3):
                 raise FlowIIDError(
-                    f"{self.files[role]} is {layer.shape[1]}×{layer.shape[0]}, "
-                    f"but its image is {image.shape[1]}×{image.shape[0]}."
+                    f"The {role} of {self.key} holds {layer.dtype} in the shape {layer.shape}. "
+                    "Read it as linear floats, H×W×3 or H×W×1."
                 )
         valid = np.ones(image.shape[:2], bool) if mask is None else mask
-        return Sample(self.key, self.scene, self.split, image, albedo, shading, valid)
-
-
-class Source(Protocol):
-    """A module in `flowiid.data.sources`.
-
-    It may also set `TEST_ONLY`, and define `official(root)`: the split of each frame or scene in a whole copy.
-    """
-
-    CREDIT: str
-    LICENSE: str  # as a dataset card spells it
-
-    def list_frames(self, root: Path) -> list[Frame]: ...
-
-    def read(self, frame: Frame) -> Sample: ...
+        if valid.dtype != bool or valid.ndim != 2:
+            raise FlowIIDError(f"The mask of {self.key} holds {valid.dtype} in the shape {valid.shape}, not H×W bool.")
+        for role, shape in {"mask": valid.shape, **{name: layer.shape for name, layer in truth.items()}}.items():
+            if shape[:2] != image.shape[:2]:
+                raise FlowIIDError(
+                    f"{self.files.get(role, f'The {role} of {self.key}')} is {shape[1]}×{shape[0]}, "
+                    f"but its image is {image.shape[1]}×{image.shape[0]}."
+                )
+        layers = {name: layer.astype(np.float32, copy=False) for name, layer in truth.items()}
+        if "albedo" in layers:
+            layers["albedo"] = as_rgb(layers["albedo"])
+        return Sample(self.key, self.scene, self.split, as_rgb(image.astype(np.float32, copy=False)), valid, layers)

@@ -4,10 +4,8 @@ import io
 import json
 import re
 import tarfile
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import fsspec
 import numpy as np
@@ -16,10 +14,11 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from flowiid.common.errors import FlowIIDError
-from flowiid.common.files import atomic, digest
+from flowiid.common.files import digest
 from flowiid.common.settings import Settings, Versioned
+from flowiid.data.data_settings import Recipe
 from flowiid.data.sample import Sample
-from flowiid.data.settings import Recipe
+from flowiid.data.tars import Record, Row
 from flowiid.imaging.color import quantise
 
 INDEX, MANIFEST = "dataset.json", "manifest.parquet"
@@ -28,8 +27,6 @@ MANIFEST_SCHEMA = pa.schema(
     | dict.fromkeys(("offset", "length"), pa.int64())
     | dict.fromkeys(("tonemap_scale", "valid_share"), pa.float64())
 )
-Row = dict[str, Any]
-Record = dict[str, bytes]  # a sample's members of the tar
 
 
 class ShardEntry(Settings):
@@ -55,32 +52,16 @@ class Stored:
 
 def encode(sample: Sample) -> Record:
     """Return a WebDataset record. Arrays are `.npy`, since both webdataset and datasets read PNG at 8 bits."""
-    assert sample.albedo is not None and sample.shading is not None
-    # A dot in a key would merge samples. The hash keeps keys apart that differ only in such characters.
-    stem = f"{re.sub(r'[^A-Za-z0-9-]', '_', sample.key)[-64:]}-{digest(sample.key)[:8]}"
-    record = {f"{stem}.json": json.dumps({"key": sample.key, "scene": sample.scene, "split": sample.split}).encode()}
-    for name, array in (
-        ("albedo", quantise(sample.albedo)),
-        ("shading", quantise(sample.shading)),
-        ("mask", sample.mask),
-    ):
+    # A dot in a key would merge samples, and datasets skips a name that starts with "__". The hash keeps apart the keys
+    # that differ only in such characters.
+    readable = re.sub(r"[^A-Za-z0-9-]", "_", sample.key)[-64:].lstrip("_")
+    facts = {"key": sample.key, "scene": sample.scene, "split": sample.split}
+    record: Record = {"__key__": f"{readable}-{digest(sample.key)[:8]}", "json": json.dumps(facts).encode()}
+    arrays = {"mask": sample.mask, **{name: quantise(layer) for name, layer in sample.truth.items()}}
+    for name, array in arrays.items():
         np.save(buffer := io.BytesIO(), array)
-        record[f"{stem}.{name}.npy"] = buffer.getvalue()
+        record[f"{name}.npy"] = buffer.getvalue()
     return record
-
-
-def write_shard(path: Path, records: Iterable[tuple[Row, Record]]) -> list[Row]:
-    """Write the records, and return their rows with each one's place in the tar. A rejected frame's record is empty."""
-    rows = []
-    # webdataset's own writer would import torch, which takes as long as converting a hundred frames.
-    with atomic(path) as scratch, tarfile.TarFile(scratch, "w", copybufsize=2**20) as tar:
-        for row, record in records:
-            offset = tar.offset
-            for name, content in record.items():
-                (member := tarfile.TarInfo(name)).size = len(content)
-                tar.addfile(member, io.BytesIO(content))
-            rows.append(row | {"offset": offset, "length": tar.offset - offset} if record else row)
-    return rows
 
 
 class ShardFolder:
@@ -106,7 +87,7 @@ class ShardFolder:
     def _fetch(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
         filesystem, path = fsspec.url_to_fs(f"{self.location}/{name}")
         try:
-            return filesystem.cat_file(path, start, end)
+            return filesystem.cat_file(path, start=start, end=end)
         except OSError as error:
             raise FlowIIDError(
                 f"{self.location}/{name} cannot be read. Shards come from `flowiid data convert` or `dvc pull`."

@@ -141,5 +141,9 @@ def write_image(path: Path, image: Image, space: ColorSpace = "srgb", gain: floa
 
 
 def write_codes(path: Path, codes: NDArray[Any]) -> None:
+    write_atomic(path, file_bytes(path.suffix, codes))
+
+
+def file_bytes(suffix: str, codes: NDArray[Any]) -> bytes:
     stored = cv2.cvtColor(codes, cv2.COLOR_RGB2BGR) if codes.ndim == 3 and codes.shape[2] == 3 else codes
-    write_atomic(path, cv2.imencode(path.suffix, stored)[1].tobytes())
+    return cv2.imencode(suffix, stored)[1].tobytes()

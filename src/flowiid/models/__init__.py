@@ -1,1 +1,1 @@
-"""The FlowIID network, its checkpoints, and decomposing with it."""
+"""Architectures, their checkpoints, and decomposing with them."""

@@ -1,21 +1,49 @@
 """A checkpoint is a folder of `model.safetensors` and `config.json`. Describing one needs no torch."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
-from flowiid.common.errors import FlowIIDError
-from flowiid.common.files import digest, file_digest, write_json
-from flowiid.models.config import CheckpointInfo
+from pydantic import Field
+
+from flowiid.common.errors import FlowIIDError, NotOnThisMachine
+from flowiid.common.files import digest, write_json
+from flowiid.common.hashes import content_hashes
+from flowiid.common.listing import File
+from flowiid.common.outputs import atomic_folder
+from flowiid.common.settings import Versioned
+from flowiid.models.architecture import AnyModelSettings, Architecture, architecture_of
+from flowiid.models.inference import Inference
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from flowiid.models.network import FlowIID
-
-WEIGHTS, CONFIG = "model.safetensors", "config.json"
+WEIGHTS, CONFIG, CURVE = "model.safetensors", "config.json", "curve.csv"
 GRAPH = "model.onnx"  # only in a compact checkpoint
 BUILT_IN = {"flowiid-lite": Path(__file__).parent / "flowiid-lite"}
+
+
+class CheckpointInfo(Versioned):
+    """A checkpoint's `config.json`."""
+
+    format: int = 2
+    kind: Literal["vae", "flow"]  # "flow" stands for every whole model
+    model: AnyModelSettings
+    inference: Inference = Inference()
+    parameters: int = 0  # at inference
+    trained_on: list[str] = Field(default_factory=list)
+    # By source: every scene that training or its validation saw, back to the VAE.
+    training_scenes: dict[str, list[str]] = Field(default_factory=dict)
+    finetuned: bool = False
+
+    @property
+    def architecture(self) -> Architecture:
+        return architecture_of(self.model)
+
+    def changed(self, **changes: object) -> Self:
+        """Return a copy to be written, in today's format."""
+        return self.model_copy(update={"format": CheckpointInfo.model_fields["format"].default, **changes})
 
 
 @dataclass(frozen=True)
@@ -26,12 +54,12 @@ class Checkpoint:
     @classmethod
     def open(cls, model: str | Path, kind: str | None = "flow") -> Self:
         """Open a built-in model by name, or a checkpoint by its folder or one of its files."""
-        folder = BUILT_IN.get(str(model), Path(model))
+        folder = BUILT_IN.get(str(model), Path(model).expanduser())
         if folder.name in (WEIGHTS, CONFIG):
             folder = folder.parent
         for name in (CONFIG, WEIGHTS):
             if not (folder / name).is_file():
-                raise FlowIIDError(
+                raise (FlowIIDError if folder.exists() else NotOnThisMachine)(
                     f"{folder / name} is missing. A model is a checkpoint's folder, or {', '.join(BUILT_IN)}."
                 )
         info = CheckpointInfo.load(folder / CONFIG)
@@ -42,10 +70,29 @@ class Checkpoint:
     def files(self) -> list[Path]:
         return [path for name in (WEIGHTS, CONFIG, GRAPH) if (path := self.folder / name).exists()]
 
-    def digest(self) -> str:
-        return digest([file_digest(path) for path in self.files()])
+    def weights_digest(self) -> str:
+        """Return the hash that names a model in results and in MLflow. Other inference settings leave it as it is."""
+        weights = File.at(self.folder / WEIGHTS)
+        return content_hashes([weights])[weights][:16]
 
-    def load_into(self, module: "nn.Module", prefix: str = "") -> None:
+    def digest(self) -> str:
+        files = [File.at(path) for path in self.files()]
+        hashes = content_hashes(files)
+        return digest([hashes[file] for file in files])
+
+    def copy(self, out: Path, inference: Inference | None = None) -> None:
+        """Write this checkpoint again, perhaps to be applied in another way."""
+        with atomic_folder(out, "checkpoint") as folder:
+            for path in (*self.files(), *self.folder.glob(CURVE)):
+                shutil.copyfile(path, folder / path.name)
+            if inference is not None:
+                write_json(folder / CONFIG, self.info.changed(inference=inference).plain())
+
+    def copy_weights(self, out: Path) -> None:
+        """Write this checkpoint without what it says of how it is applied."""
+        self.copy(out, Inference())
+
+    def load_into(self, module: "nn.Module") -> None:
         from safetensors import SafetensorError
         from safetensors.torch import load_file
 
@@ -53,23 +100,19 @@ class Checkpoint:
             tensors = load_file(self.folder / WEIGHTS)
         except SafetensorError as error:
             raise FlowIIDError(f"{self.folder / WEIGHTS} is damaged. Replace it with a whole copy.") from error
-        own = {
-            name.removeprefix(prefix): tensor.float() if tensor.is_floating_point() else tensor
-            for name, tensor in tensors.items()
-            if name.startswith(prefix)
-        }
+        widened = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in tensors.items()}
         try:
-            module.load_state_dict(own, assign=next(module.parameters()).is_meta)
+            module.load_state_dict(widened, assign=next(module.parameters()).is_meta)
         except RuntimeError as error:
             raise FlowIIDError(f"{self.folder / WEIGHTS} does not fit the network's sizes.") from error
 
-    def network(self) -> "FlowIID":
+    def network(self) -> "nn.Module":
         import torch
 
-        from flowiid.models.network import FlowIID
-
-        with torch.device("meta"):  # skips the random initialisation
-            network = FlowIID(self.info.model)
+        build = self.info.architecture.network
+        # Ours hold no tensor but their weights, so their random initialisation can be skipped.
+        with torch.device("meta" if build.__module__.startswith("flowiid.") else "cpu"):
+            network = build(self.info.model)
         self.load_into(network)
         return network.eval()
 
@@ -78,4 +121,9 @@ def write_checkpoint(folder: Path, tensors: "dict[str, Tensor]", info: Checkpoin
     from safetensors.torch import save
 
     (folder / WEIGHTS).write_bytes(save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}))
-    write_json(folder / CONFIG, info.plain())
+    write_json(folder / CONFIG, info.changed().plain())
+
+
+def inference_parameters(network: "nn.Module") -> int:
+    """Count all but those of a VAE's encoder, which only training uses."""
+    return sum(weight.numel() for name, weight in network.named_parameters() if not name.startswith("vae.encoder."))

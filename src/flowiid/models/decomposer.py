@@ -1,7 +1,6 @@
 """Applies a network to an image of any size and exposure."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -12,12 +11,10 @@ from flowiid.common.errors import FlowIIDError
 from flowiid.imaging.color import Image, Mask, as_rgb, channel_mean, masked, percentile, tonemap_scale
 from flowiid.imaging.resize import resize_area, scaled, size_of
 from flowiid.imaging.upsample import extend_outside, upsample_shading
-from flowiid.models.checkpoint import GRAPH, WEIGHTS, Checkpoint
-from flowiid.models.config import CheckpointInfo
+from flowiid.models.checkpoint import GRAPH, WEIGHTS, Checkpoint, CheckpointInfo
+from flowiid.models.runtime import Engine
 
-Engine = Callable[[Image, Image], Image]  # 1×3×H×W image and 1×C×h×w noise → 1×1×H×W shading
-
-SHADING_LEVEL = 0.8  # the recipe's default: where a guided model, which learns no scale, puts its 90th percentile
+SHADING_LEVEL = 0.8  # the recipe's default: where a model that learns no scale puts its 90th percentile
 _SPARSE = np.s_[::3, ::3]  # enough pixels for a percentile
 
 
@@ -35,21 +32,22 @@ class Decomposer:
     @classmethod
     def load(cls, model: str | Path, precision: str = "float32", **changes: object) -> Self:
         """Load a built-in model, a checkpoint or an ONNX file. `changes` replace its `Inference` settings."""
-        from flowiid.models.onnx_engine import load_onnx
+        from flowiid.models.runtime.onnx_engine import load_onnx
 
         if Path(model).suffix.lower() == ".onnx":
             engine, stored = load_onnx(Path(model))
-            info = stored.with_inference(**changes)
+            info = stored.changed(inference=stored.inference.changed(**changes))
             if info.inference.steps != stored.inference.steps or precision != "float32":
                 raise FlowIIDError(f"{model} has its steps and precision built in. Use the checkpoint to change them.")
             return cls(engine, info, Path(model))
         checkpoint = Checkpoint.open(model)
-        info, graph = checkpoint.info.with_inference(**changes), checkpoint.folder / GRAPH
+        info = checkpoint.info.changed(inference=checkpoint.info.inference.changed(**changes))
+        graph = checkpoint.folder / GRAPH
         if graph.exists() and precision == "float32":
             engine, stored = load_onnx(graph)
             if stored.inference.steps == info.inference.steps:
                 return cls(engine, info, checkpoint.folder / WEIGHTS)
-        from flowiid.models.engine import make_engine
+        from flowiid.models.runtime.torch_engine import make_engine
 
         return cls(
             make_engine(checkpoint.network(), info.inference.steps, precision), info, checkpoint.folder / WEIGHTS
@@ -57,20 +55,21 @@ class Decomposer:
 
     def __call__(self, image: Image, mask: Mask | None = None) -> Decomposition:
         """Decompose a linear H×W×C image. Pixels outside `mask` are black to the network."""
-        image, settings, guided = as_rgb(image), self.info.inference, self.info.model.guided
+        image, settings, architecture = as_rgb(image), self.info.inference, self.info.architecture
         mask = np.ones(size_of(image), bool) if mask is None else mask
         if settings.blank_background:
             mask = mask & ~_black_surround(image)
         small, valid = _shrunk(image, mask, settings.size)
         peak = percentile(small[_SPARSE], 99, valid[_SPARSE])
         gain = np.float32(np.clip(peak, *settings.exposure) / peak if peak > 1e-20 else 1)
-        # Only masked pixels are exactly black. A guided model works in logs, where above 1 is just more light.
-        seen = masked(np.clip(small * gain, 1e-8, 16 if guided else 1), valid)
+        seen = masked(
+            np.clip(small * gain, 1e-8, architecture.brightest), valid
+        )  # only masked pixels are exactly black
         shading = self._predict(seen)
         if settings.flips:
-            mirrored = [np.flip(self._predict(np.flip(seen, axes)), axes) for axes in (0, 1, (0, 1))]
+            mirrored = [np.flip(self._predict(np.flip(seen, axes).copy()), axes) for axes in (0, 1, (0, 1))]
             shading = np.exp(np.log(np.maximum([shading, *mirrored], 1e-8)).mean(axis=0))
-        if guided:
+        if not architecture.learns_scale:
             shading = shading * np.float32(tonemap_scale(shading[_SPARSE], valid[_SPARSE], SHADING_LEVEL) or 1)
         if size_of(small) != size_of(image):
             shading, grey = (extend_outside(layer, valid) for layer in (shading, channel_mean(small) * gain))
@@ -80,17 +79,16 @@ class Decomposer:
         return Decomposition(image / shading, shading)
 
     def _predict(self, image: Image) -> Image:
-        config, (height, width) = self.info.model, size_of(image)
-        padding = (0, -height % config.side_multiple), (0, -width % config.side_multiple), (0, 0)
+        architecture, (height, width) = self.info.architecture, size_of(image)
+        padding = (0, -height % architecture.side_multiple), (0, -width % architecture.side_multiple), (0, 0)
         padded = np.pad(image, padding, mode="symmetric") if np.any(padding) else image
-        shape = 1, config.latent_channels, *(side // config.latent_stride for side in size_of(padded))
-        # The same noise for every image of a size, so that neither order nor batch changes a result.
-        noise = (
-            np.random.RandomState(0).standard_normal(shape)
-            if self.info.inference.noise == "seeded"
-            else np.zeros(shape)
-        )
-        return self.engine(padded.transpose(2, 0, 1)[None], noise.astype(np.float32))[0, 0, :height, :width, None]
+        inputs = [padded.transpose(2, 0, 1)[None]]
+        if shape := architecture.noise_shape(self.info.model, 1, *size_of(padded)):
+            # The same noise for every image of a size, so that neither order nor batch changes a result.
+            seeded = self.info.inference.noise == "seeded"
+            noise = np.random.RandomState(0).standard_normal(shape) if seeded else np.zeros(shape)
+            inputs.append(noise.astype(np.float32))
+        return self.engine(*inputs)[0, 0, :height, :width, None]
 
 
 def _black_surround(image: Image) -> Mask:

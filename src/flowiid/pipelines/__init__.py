@@ -1,1 +1,1 @@
-"""Parameters, training, tracking, the DVC stages and workspace set-up."""
+"""All that concerns DVC: parameters, profiles, stamps, stages and the workspace."""

@@ -6,10 +6,12 @@ from typing import Annotated, Any, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from flowiid.common.settings import Settings, Versioned
-from flowiid.data.settings import ConvertSettings, Recipe, RenderSettings, Share
-from flowiid.models.config import Inference, ModelConfig
-from flowiid.pipelines.places import scores_folder
-from flowiid.pipelines.training.settings import FlowTraining, VaeTraining
+from flowiid.data.data_settings import ConvertSettings, Recipe, RenderSettings, Share
+from flowiid.models.architecture import AnyModelSettings, ModelSettings, architecture_of, changed_model, model_settings
+from flowiid.models.inference import Inference
+from flowiid.models.paper import PaperSettings
+from flowiid.pipelines.layout import SCORES
+from flowiid.training.training_settings import FlowTraining, VaeTraining
 
 # Names become folders, stage names and words of a command.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
@@ -40,6 +42,7 @@ class Benchmark(Settings):
     extra: Name | None = None
     subset: bool = False
     inference: dict[str, Any] = Field(default_factory=dict)  # changes for our models, at no retraining
+    keep_predictions: bool | None = None  # null: unless they are too large
 
 
 class Sweep(Settings):
@@ -48,12 +51,14 @@ class Sweep(Settings):
 
 
 class Params(Versioned):
+    format: int = 2
+    plugins: list[str] = Field(default_factory=list)  # Python files that add sources, metrics or architectures
     renders: dict[Name, RenderSettings] = Field(default_factory=dict)
     sources: dict[Name, SourceParams] = Field(default_factory=dict)
     private_sources: dict[Name, SourceParams] = Field(default_factory=dict)
     recipe: Recipe = Recipe()
     mix: dict[Name, PositiveFloat] = Field(default_factory=dict)
-    model: ModelConfig = ModelConfig()
+    model: AnyModelSettings = PaperSettings()
     inference: Inference = Inference()
     launcher: str = ""
     vae: VaeTraining = VaeTraining()
@@ -83,10 +88,15 @@ class Params(Versioned):
         return [name for name in dict.fromkeys([*self.all_sources, *benched]) if name not in self.renders]
 
     @property
+    def benched_renders(self) -> list[str]:
+        benched = {name for benchmark in self.benchmarks.values() for name in (benchmark.data, benchmark.extra)}
+        return [name for name in self.renders if name in benched]
+
+    @property
     def result_folders(self) -> list[Path]:
         """Taken from the parameters and never from the disk, where stages that are switched off leave theirs."""
         return [
-            scores_folder(stage, name)
+            SCORES / stage / name
             for stage, names in (("bench", self.benchmarks), ("sweep", self.sweeps))
             for name in names
         ]
@@ -96,10 +106,18 @@ class Params(Versioned):
         recipe = Recipe.parse(self.recipe.plain() | source.recipe, f"sources.{name}.recipe")
         return ConvertSettings(recipe=recipe, **source.model_dump(exclude={"recipe", "optional"}))
 
-    def variant(self, name: str) -> tuple[ModelConfig, FlowTraining]:
+    def base_of(self, name: str) -> str:
+        """Return the flow or the pretrained model that a model goes back to."""
+        for _ in range(len(self.finetunes) + 1):
+            if name not in self.finetunes:
+                return name
+            name = self.finetunes[name].base
+        raise ValueError(f"finetunes.{name} is its own base, through others")
+
+    def variant(self, name: str) -> tuple[ModelSettings, FlowTraining]:
         variant = self.flows[name]
         training = self.flow if variant.seed is None else self.flow.model_copy(update={"seed": variant.seed})
-        return ModelConfig.parse(self.model.plain() | variant.model, f"flows.{name}.model"), training
+        return model_settings(changed_model(self.model.plain(), variant.model), f"flows.{name}.model"), training
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -119,12 +137,15 @@ class Params(Versioned):
         for where, name, known in references:
             if name not in known:
                 raise ValueError(f"{where} names {name}, which is not one of: {', '.join(known)}")
-        if (self.flows and self.vaes != ["vae"]) or (self.vaes and not self.mix):
-            raise ValueError("flows need `vaes: [vae]`, and that needs a source in mix")
+        architectures = [architecture_of(self.variant(name)[0]) for name in self.flows]
+        if any(architecture.latent_stride for architecture in architectures) and self.vaes != ["vae"]:
+            raise ValueError("flows need `vaes: [vae]`")
+        if (self.vaes or self.flows) and not self.mix:
+            raise ValueError("training needs a source in mix")
         for name in self.all_sources:
             self.conversion(name)
-        for name in self.flows:
-            self.variant(name)
+        for name in self.finetunes:
+            self.base_of(name)
         for section in ("benchmarks", "finetunes"):
             for name, entry in getattr(self, section).items():
                 Inference.parse(entry.inference, f"{section}.{name}.inference")

@@ -10,11 +10,13 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import digest
 from flowiid.common.progress import say
+from flowiid.common.registry import load_plugins
 from flowiid.common.resources import TEMPLATE
 from flowiid.common.settings import parse_yaml, read_yaml, yaml_text
+from flowiid.models.architecture import changed_model
+from flowiid.pipelines.layout import PARAMS
 from flowiid.pipelines.params import Params
 
-PARAMS = "params.yaml"
 _HEADER = re.compile(r"# Written from the profile .* \((\w+)\)")
 _MAX_EXTENDS = 8
 Values = dict[str, Any]
@@ -29,6 +31,20 @@ def merged(base: Values, changes: Values) -> Values:
     return {key: value for key, value in result.items() if value != "drop"}
 
 
+def _changed(base: Values, changes: Values, root: Path) -> Values:
+    """Merge whole sets of parameters. Their `model` follows its architecture, which a plugin may define."""
+    result = merged(base, changes)
+    _load_plugins(result, root)
+    if changes.get("model") and isinstance(changes["model"], dict) and isinstance(base.get("model"), dict):
+        result["model"] = merged({}, changed_model(base["model"], changes["model"]))
+    return result
+
+
+def _load_plugins(values: Values, root: Path) -> None:
+    if isinstance(plugins := values.get("plugins"), list):
+        load_plugins(root / Path(str(plugin)).expanduser() for plugin in plugins)
+
+
 def _profile_values(name: str, root: Path, depth: int = 0) -> Values:
     folders = root / "pipelines", TEMPLATE / "pipelines"
     path = next((p for p in (*(folder / f"{name}.yaml" for folder in folders), Path(name)) if p.is_file()), None)
@@ -39,7 +55,7 @@ def _profile_values(name: str, root: Path, depth: int = 0) -> Values:
         raise FlowIIDError(f"{path} extends more than {_MAX_EXTENDS} profiles. Do they extend each other?")
     values = read_yaml(path)
     parent = values.pop("extends", None)
-    return merged(_profile_values(str(parent), root, depth + 1), values) if parent else values
+    return _changed(_profile_values(str(parent), root, depth + 1) if parent else {}, values, root)
 
 
 def load_profile(name: str, root: Path, available: Collection[str] | None = None) -> Params:
@@ -57,7 +73,7 @@ def load_profile(name: str, root: Path, available: Collection[str] | None = None
     return Params.parse(values, f"The profile {name}")
 
 
-def with_changes(params: Params, assignments: Iterable[str]) -> Params:
+def with_changes(params: Params, assignments: Iterable[str], root: Path = Path()) -> Params:
     """Apply settings written as `flow.steps=100`."""
     values = params.plain()
     for assignment in assignments:
@@ -67,14 +83,15 @@ def with_changes(params: Params, assignments: Iterable[str]) -> Params:
         change = parse_yaml(text, f"--set {path}")
         for key in reversed(path.split(".")):
             change = {key: change}
-        values = merged(values, change)
+        values = _changed(values, change, root)
     return Params.parse(values, "--set")
 
 
 def load_params(root: Path = Path()) -> Params:
     values = read_yaml(root / PARAMS)
+    _load_plugins(values, root)
     params = Params.parse(values, PARAMS)
-    if absent := [name for name in Params.model_fields if name not in values]:
+    if absent := [name for name in Params.model_fields if name not in values and name != "plugins"]:
         raise FlowIIDError(
             f"{PARAMS} lacks {some(absent)}. DVC needs it whole: `flowiid run --profile NAME --force` rewrites it."
         )
@@ -89,9 +106,10 @@ def params_text(params: Params, profile: str) -> str:
             (value := CommentedSeq(value)).fa.set_flow_style()
         return value
 
-    header = f"# Written from the profile {Path(profile).stem} ({digest(params.plain())}).\n"
+    values = params.plain() | {"format": Params.model_fields["format"].default}
+    header = f"# Written from the profile {Path(profile).stem} ({digest(values)}).\n"
     header += "# Edit it freely: docs/pipeline.md explains each setting.\n"
-    return header + yaml_text(styled(params.plain()))
+    return header + yaml_text(styled(values))
 
 
 def require_unedited(root: Path) -> None:

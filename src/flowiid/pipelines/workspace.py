@@ -1,24 +1,33 @@
 """Creates a workspace, and runs its pipeline."""
 
-import os
+import shlex
 import shutil
 import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from flowiid.common.errors import FlowIIDError, some
-from flowiid.common.files import exclusive, write_atomic
+from flowiid.common.files import write_atomic
+from flowiid.common.locks import exclusive
+from flowiid.common.places import workspace_root
 from flowiid.common.resources import TEMPLATE
-from flowiid.pipelines.datasets import PATHS, known_paths, no_path, parse_paths, save_paths
+from flowiid.pipelines import stages
+from flowiid.pipelines.dvc_calls import run_dvc
+from flowiid.pipelines.layout import PARAMS, WORK
 from flowiid.pipelines.params import Params
-from flowiid.pipelines.places import tracking_receipt, workspace_root
-from flowiid.pipelines.profiles import PARAMS, load_params, load_profile, params_text, require_unedited
-from flowiid.pipelines.stages import run_stage
+from flowiid.pipelines.profiles import load_params, load_profile, params_text, require_unedited
+from flowiid.pipelines.raw_paths import PATHS, known_paths, parse_paths, save_paths
+from flowiid.pipelines.release import require_current
 
+if TYPE_CHECKING:
+    from flowiid.pipelines.forecast import Rerun
+
+_READMES = "data/README.md", "models/README.md", "reports/README.md"
 _COPIED = "dvc.yaml", "pipelines", "benchmarks/protocols", ".dvc/config", ".dvc/.gitignore"
-_IGNORED = ".work/", "data/renders/", "data/shards/", "dvc_plots/", "mlflow/", "models/", "raw/", "reports/", PATHS
+_IGNORED = ".work/", "data/renders/", "data/shards/", "data/verified/", "dvc_plots/", "mlflow/", "raw/", PATHS
+_TRAINING = "vae", "flow", "finetune"
 
 
 def init_workspace(folder: Path, profile: str) -> None:
@@ -27,30 +36,30 @@ def init_workspace(folder: Path, profile: str) -> None:
     params = load_profile(profile, folder)
     folder.mkdir(parents=True, exist_ok=True)
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
-    for name in _COPIED:
-        (folder / name).parent.mkdir(exist_ok=True)
-        (shutil.copytree if (TEMPLATE / name).is_dir() else shutil.copyfile)(TEMPLATE / name, folder / name)
-    with (folder / ".gitignore").open("a") as ignored:
-        ignored.write("".join(f"\n/{name}" for name in _IGNORED) + "\n")
+    for name in (*_COPIED, *_READMES, ".dvcignore"):
+        if not (folder / name).exists():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (shutil.copytree if (TEMPLATE / name).is_dir() else shutil.copyfile)(TEMPLATE / name, folder / name)
+    outputs = [line for name in ("models", "reports") for line in (f"/{name}/*", f"!/{name}/README.md")]
+    append_lines(folder / ".gitignore", [*(f"/{name}" for name in _IGNORED), *outputs])
     write_atomic(folder / PARAMS, params_text(params, profile))
 
 
-def _dvc(*arguments: str) -> int:
-    # Stages call `flowiid` by name, and this environment need not be the active one.
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    with subprocess.Popen([sys.executable, "-m", "dvc", *arguments], env=os.environ | {"PATH": path}) as process:
-        while True:
-            try:
-                return process.wait()
-            except KeyboardInterrupt:  # DVC got it too, and must let go of its lock first
-                continue
+def append_lines(path: Path, lines: Sequence[str]) -> None:
+    """Add the lines that a file lacks."""
+    text = path.read_text("utf-8") if path.exists() else ""
+    if absent := [line for line in lines if line not in text.splitlines()]:
+        write_atomic(path, "\n".join([*text.splitlines(), *absent, ""]))
 
 
-def run_pipeline(profile: str | None, data: Sequence[str], force: bool) -> tuple[Path, Params]:
-    """Bring the workspace up to date. Mistakes that can be seen beforehand change nothing."""
-    root = workspace_root()
-    if root is None:
+def find_workspace() -> Path:
+    if (root := workspace_root()) is None:
         raise FlowIIDError("This is not a workspace. Make one with `flowiid init DIR`, and run there.")
+    return root
+
+
+def _settings(root: Path, profile: str | None, data: Sequence[str], force: bool) -> tuple[Params, dict[str, Path]]:
+    require_current(root)
     given = parse_paths(data)
     paths = known_paths() | given
     params = load_profile(profile, root, paths) if profile else load_params(root)
@@ -59,19 +68,47 @@ def run_pipeline(profile: str | None, data: Sequence[str], force: bool) -> tuple
     if unused := given.keys() - set(params.raw_datasets):
         used = f"It reads: {some(params.raw_datasets)}" if params.raw_datasets else "It reads no raw data"
         raise FlowIIDError(f"This pipeline has no dataset named {some(unused)}. {used}; is --profile missing?")
-    for name in params.raw_datasets:
-        if name not in paths and not (root / "stamps" / "data" / name).exists():
-            if name in params.all_sources and params.all_sources[name].optional:
-                raise FlowIIDError(f"{no_path(name)} Or pass --profile again, which leaves it out.")
-            raise no_path(name)
-    with exclusive(root), chdir(root):
-        if given:
+    return params, paths
+
+
+def forecast_pipeline(profile: str | None, data: Sequence[str], force: bool) -> "list[Rerun]":
+    from flowiid.pipelines.forecast import forecast
+    from flowiid.pipelines.stamps import stamp_texts
+
+    params, paths = _settings(root := find_workspace(), profile, data, force)
+    with chdir(root):
+        return forecast(params, stamp_texts(params, paths))
+
+
+def run_pipeline(profile: str | None, data: Sequence[str], force: bool) -> tuple[Path, Params]:
+    """Bring the workspace up to date. Mistakes that can be seen beforehand change nothing."""
+    from flowiid.pipelines.stamps import stamp_texts
+
+    params, paths = _settings(root := find_workspace(), profile, data, force)
+    with exclusive(root / WORK, inside=True), chdir(root):
+        if profile or data:
+            stamp_texts(params, paths)
+        if data:
             save_paths(root, paths)
         if profile:
             write_atomic(root / PARAMS, params_text(params, profile))
-        if _dvc("repro"):
-            _dvc("checkout", "--quiet", "--allow-missing")  # DVC deleted the failed stage's outputs before running it
+        if run_dvc("repro"):
+            run_dvc(
+                "checkout", "--quiet", "--allow-missing"
+            )  # DVC deleted the failed stage's outputs before running it
             raise FlowIIDError("The pipeline stopped. Earlier results are whole, and the next run goes on from here.")
-        if not tracking_receipt().exists():  # the results were pulled, or MLflow is another one now
-            run_stage("track", [])
+        if not stages.tracking_receipt().exists():  # the results were pulled, or MLflow is another one now
+            stages.track(params)
     return root, params
+
+
+def run_stage(stage: str, names: list[str], launched: bool = False) -> None:
+    """The launcher is applied here and not in dvc.yaml, where a change to it would rerun the stage."""
+    require_current(Path())
+    params = load_params()
+    if stage in _TRAINING and params.launcher and not launched:
+        command = f"{params.launcher} {shlex.join(['flowiid', 'stage', stage, *names, '--launched'])}"
+        if subprocess.run(command, shell=True, check=False).returncode:  # the launcher is the user's own shell text
+            raise FlowIIDError(f"This failed: {command}")
+    else:
+        getattr(stages, stage)(params, *names)

@@ -10,6 +10,7 @@ import pandas as pd
 from flowiid.benchmarks.results import TIMING, MethodRecord, Result, ResultRecord, find_results
 from flowiid.common.listing import File
 from flowiid.common.settings import read_json
+from flowiid.data.sample import COMPONENTS
 
 Figure = tuple[str, str]  # component, metric
 
@@ -59,15 +60,10 @@ class Board:
     @property
     def figures(self) -> list[Figure]:
         metrics = self.record.protocol.metrics
-        return [
-            (part, name)
-            for part in ("albedo", "shading", "both")
-            for name in metrics
-            if part in metrics[name].components
-        ]
+        return [(part, name) for part in (*COMPONENTS, "both") for name in metrics if part in metrics[name].components]
 
     def higher_is_better(self, figure: Figure) -> bool:
-        return self.record.protocol.metrics[figure[1]].higher_is_better
+        return self.record.metrics[figure[1]].higher_is_better
 
 
 def ranking_figure(record: ResultRecord) -> Figure:
@@ -87,7 +83,7 @@ def _entries(result: Result) -> Iterable[Entry]:
 
 def _ranked(entries: list[Entry], record: ResultRecord) -> list[Entry]:
     figure = ranking_figure(record)
-    sign = -1 if record.protocol.metrics[figure[1]].higher_is_better else 1
+    sign = -1 if record.metrics[figure[1]].higher_is_better else 1
     errors = {
         e.name: sign * e.figures[figure][0] for e in entries if figure in e.figures and not e.record.seen_test_scenes
     }

@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from flowiid.benchmarks.results import picture_name
+from flowiid.data.sample import COMPONENTS
 from flowiid.reports.board import Board
 
-_LAYERS = "input", "albedo", "albedo-error", "shading", "shading-error"
+_LAYERS = "input", *(f"{component}{ending}" for component in COMPONENTS for ending in ("", "-error"))
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class SceneView:
     key: str
     score: float
     strips: list[Strip]
+
+
+def shown_components(views: list[SceneView]) -> list[str]:
+    """Albedo and shading always have their columns, and the residual where anybody has one."""
+    pictured = {layer for view in views for strip in view.strips for layer in strip.pictures}
+    return [component for component in COMPONENTS if component != "residual" or component in pictured]
 
 
 def gallery(board: Board, site: Path) -> list[SceneView]:

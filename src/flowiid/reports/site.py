@@ -5,10 +5,10 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from flowiid.common.files import atomic_folder
+from flowiid.common.outputs import atomic_folder
 from flowiid.reports.board import Board
-from flowiid.reports.exports import FORMATS
-from flowiid.reports.gallery import gallery
+from flowiid.reports.formats import FORMATS
+from flowiid.reports.gallery import gallery, shown_components
 from flowiid.reports.plots import error_against_time, example_sheet
 from flowiid.reports.tables import leaderboard, mit_side_by_side, published
 
@@ -33,7 +33,10 @@ def write_site(boards: list[Board], out: Path) -> None:
                 (site / "tables" / f"{table.slug}.{suffix}").write_text(export(table), "utf-8")
         sections = []
         for board in boards:
-            page = pages.get_template("gallery.html").render(board=board, scenes=gallery(board, site))
+            scenes = gallery(board, site)
+            page = pages.get_template("gallery.html").render(
+                board=board, scenes=scenes, components=shown_components(scenes)
+            )
             (site / f"gallery-{board.slug}.html").write_text(page, "utf-8")
             example_sheet(board, site / f"examples-{board.slug}.png")
             sections.append((board, leaderboard(board), error_against_time(board, site / f"time-{board.slug}.svg")))

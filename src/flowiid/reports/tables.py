@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from flowiid.benchmarks.protocol import load_protocol
 from flowiid.common.resources import TEMPLATE
 from flowiid.common.settings import Settings, Versioned
 from flowiid.reports.board import Board, Entry, Figure
@@ -147,7 +148,8 @@ def published(boards: list[Board]) -> list[Table]:
             rows += [Row(name, [_parameters(entry)], section="Scored here") for name, entry in counted.items()]
         else:
             figures = [(column.split()[0], column.split()[1]) for column in quoted.columns]
-            columns = [_column(figure, figure[1].startswith("ssim")) for figure in figures]
+            facts = load_protocol(quoted.beside[0]).metric_facts()
+            columns = [_column(figure, facts[figure[1]].higher_is_better) for figure in figures]
             rows += [
                 Row(
                     entry.name,

@@ -1,31 +1,57 @@
-"""One reader per dataset. A module here that fits `Source` is a source of that name."""
+"""One reader per dataset. Each module here adds a `Source`."""
 
-import pkgutil
-from collections.abc import Mapping
-from importlib import import_module
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from flowiid.common.errors import FlowIIDError, some
-from flowiid.data.sample import Frame, Sample, Source
-
-SOURCE_NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__))
-
-
-def get_source(name: str) -> Source:
-    if name not in SOURCE_NAMES:
-        raise FlowIIDError(f"There is no source named {name}. Choose from: {', '.join(SOURCE_NAMES)}.")
-    return cast(Source, import_module(f"{__name__}.{name}"))
+from flowiid.common.registry import Registry
+from flowiid.data.fetch import Fetcher
+from flowiid.data.sample import SPLITS, Frame, Sample, Split
 
 
-def list_frames(source: str, root: Path) -> list[Frame]:
-    frames = sorted(get_source(source).list_frames(root), key=lambda frame: frame.key)
+@dataclass(frozen=True)
+class Source:
+    """A kind of dataset: how to list a copy of it, how to read one frame, and how to get it.
+
+    >>> flowiid.register(Source("studio", list_frames, read, credit="Our studio's captures."))
+    """
+
+    name: str
+    list_frames: Callable[[Path], Iterable[Frame]]  # reads no image
+    read: Callable[[Frame], Sample]
+    credit: str = ""
+    license: str = "unknown"  # as a dataset card spells it
+    fetch: Fetcher | None = None
+    official: Callable[[Path], Mapping[str, Split]] | None = None  # the split of each frame or scene in a whole copy
+    remark: Callable[[Path, list[Frame]], str | None] | None = None  # what a user should know of this copy
+    test_only: bool = False  # whoever trained on it has seen its test scenes
+    # Its images are published once, and are too large to hash: any change shows in a name, a size or one block.
+    corpus: bool = False
+
+
+SOURCES: Registry[Source] = Registry("source", __name__)
+
+
+def built_in(source: Source) -> Source:
+    return SOURCES.add_built_in(source.name, source)
+
+
+def list_frames(source: Source, root: Path) -> list[Frame]:
+    frames = sorted(source.list_frames(root), key=lambda frame: frame.key)
     if not frames:
-        raise FlowIIDError(f"{root} holds no {source} frames. docs/data.md shows the layout that is expected.")
-    splits: dict[str, set[str]] = {}
+        raise FlowIIDError(f"{root} holds no {source.name} frames. docs/data.md shows the layout that is expected.")
+    splits: dict[str, set[str]] = defaultdict(set)
     for frame in frames:
-        splits.setdefault(frame.scene, set()).add(frame.split)
+        if frame.split not in SPLITS:
+            raise FlowIIDError(f"{frame.key} has the split {frame.split}, which is not one of: {', '.join(SPLITS)}.")
+        if frame.key.startswith("/") or ".." in frame.key.split("/"):  # keys name files, such as those of `inputs`
+            raise FlowIIDError(f"The key {frame.key} is not a plain relative name. Make keys from paths below {root}.")
+        splits[frame.scene].add(frame.split)
     require_disjoint(splits, root)
+    if repeated := [key for key, count in Counter(frame.key for frame in frames).items() if count > 1]:
+        raise FlowIIDError(f"{root} has several frames with one key: {some(repeated)}. Give each its own name.")
     return frames
 
 
@@ -34,7 +60,7 @@ def require_disjoint(splits_of_scene: Mapping[str, set[str]], origin: object) ->
         raise FlowIIDError(f"{origin} has scenes in two splits: {some(leaked)}. Keep each in one, or rename them.")
 
 
-def read_frame(source: str, frame: Frame) -> Sample:
+def read_frame(source: Source, frame: Frame) -> Sample:
     if frame.problem:
         raise FlowIIDError(frame.problem)
-    return get_source(source).read(frame)
+    return source.read(frame)

@@ -5,13 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from flowiid.common.listing import File, list_files
+from flowiid.data.fetch import by_hand
 from flowiid.data.naming import add_file, lit_views, named_images, without_light
 from flowiid.data.sample import Frame, Sample
+from flowiid.data.sources import Source, built_in
 from flowiid.imaging.io import FLOAT_SUFFIXES, read_image, read_rgb
-
-CREDIT = "ARAP: Bonneel, Kovacs, Paris and Bala, Intrinsic Decompositions for Image Editing, 2017."
-LICENSE = "other"
-TEST_ONLY = True
 
 
 def list_frames(root: Path) -> list[Frame]:
@@ -24,9 +22,25 @@ def list_frames(root: Path) -> list[Frame]:
 def read(frame: Frame) -> Sample:
     files = frame.files
     # ARAP's 8-bit files are linear.
-    image, albedo = read_rgb(files["image"], "linear"), read_rgb(files["albedo"], "linear")
-    if files["albedo"].suffix in FLOAT_SUFFIXES and albedo.max() > 0:
-        albedo = albedo / albedo.max()
-    shading = read_rgb(files["shading"], "linear") if "shading" in files else None
+    image = read_rgb(files["image"], "linear")
+    truth = {role: read_rgb(files[role], "linear") for role in ("albedo", "shading") if role in files}
+    if files["albedo"].suffix in FLOAT_SUFFIXES and (peak := truth["albedo"].max()) > 0:
+        truth["albedo"] = truth["albedo"] / peak
     mask = read_image(files["mask"], "linear").mean(axis=2) > 0.5 if "mask" in files else None
-    return replace(frame.sample(image, albedo, mask, shading), hdr=files["image"].suffix in FLOAT_SUFFIXES)
+    return replace(frame.sample(image, mask, **truth), hdr=files["image"].suffix in FLOAT_SUFFIXES)
+
+
+ARAP = built_in(
+    Source(
+        "arap",
+        list_frames,
+        read,
+        credit="ARAP: Bonneel, Kovacs, Paris and Bala, Intrinsic Decompositions for Image Editing, 2017.",
+        license="other",
+        fetch=by_hand(
+            "ARAP is fetched by hand, from https://perso.liris.cnrs.fr/nicolas.bonneel/intrinsicstar/ground_truth/. "
+            "Put each scene's images, _albedo, _shading and _alpha files in {}."
+        ),
+        test_only=True,
+    )
+)

@@ -6,15 +6,12 @@ from pathlib import Path
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File, list_files
-from flowiid.common.progress import say
 from flowiid.common.settings import Settings
 from flowiid.data.naming import add_file, hashed_split, lit_views, named_images, without_light
 from flowiid.data.sample import SPLITS, Frame, Sample, Split
+from flowiid.data.sources import Source, built_in
 from flowiid.imaging.color import ColorSpace
 from flowiid.imaging.io import UnknownColorSpace, read_mask, read_rgb
-
-CREDIT = "A folder of image and albedo pairs. Its owner sets the terms."
-LICENSE = "unknown"
 
 _SPLIT_FOLDERS: dict[str, Split] = {"train": "train", "val": "val", "validation": "val", "test": "test"}
 
@@ -41,21 +38,32 @@ def list_frames(root: Path) -> list[Frame]:
         for name, found, problem in lit_views(groups):
             scene = name.rpartition("/")[0] or without_light(name)
             frames.append(Frame(name, scene, stated or hashed_split(scene, with_test=True), found, problem, space))
-    if None in by_split:
-        counts = Counter(frame.split for frame in frames)
-        say(
-            f"{root} has no train, val and test folders, so its {len({frame.scene for frame in frames})} scenes are "
-            f"split by name: {', '.join(f'{counts[split]} {split}' for split in SPLITS)} frames. "
-            "Views of one scene must share a subfolder."
-        )
     return frames
 
 
 def read(frame: Frame) -> Sample:
     try:
-        image, albedo = (read_rgb(frame.files[role], frame.color_space) for role in ("image", "albedo"))
+        roles = [role for role in ("image", "albedo", "residual") if role in frame.files]
+        layers = {role: read_rgb(frame.files[role], frame.color_space) for role in roles}
     except UnknownColorSpace as error:
         raise FlowIIDError(
             f"{error} Write 'color_space: srgb' or 'linear' in a dataset.yaml in that folder."
         ) from error
-    return frame.sample(image, albedo, read_mask(frame.files["mask"]) if "mask" in frame.files else None)
+    return frame.sample(mask=read_mask(frame.files["mask"]) if "mask" in frame.files else None, **layers)
+
+
+def remark(root: Path, frames: list[Frame]) -> str | None:
+    paths = (f"{root.resolve().name}/{file.name}".lower().split("/") for f in frames for file in f.files.values())
+    if all(_SPLIT_FOLDERS.keys() & set(path) for path in paths):
+        return None
+    counts = Counter(frame.split for frame in frames)
+    return (
+        f"{root} has no train, val and test folders, so its {len({frame.scene for frame in frames})} scenes are "
+        f"split by name: {', '.join(f'{counts[split]} {split}' for split in SPLITS)} frames. "
+        "Views of one scene must share a subfolder."
+    )
+
+
+FOLDER = built_in(
+    Source("folder", list_frames, read, "A folder of image and albedo pairs. Its owner sets the terms.", remark=remark)
+)

@@ -6,21 +6,22 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from flowiid.common.errors import FlowIIDError
+from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.listing import File, list_files
+from flowiid.common.progress import progress
+from flowiid.data.fetch import Download, Order
 from flowiid.data.naming import add_file, missing
 from flowiid.data.recipe import Unusable
 from flowiid.data.sample import SPLITS, Frame, Sample, Split
-from flowiid.imaging.hdf5 import read_hdf5
-
-CREDIT = "Hypersim: Roberts et al., 2021."
-LICENSE = "cc-by-sa-3.0"
+from flowiid.data.sources import Source, built_in
 
 SPLIT_FILE = "metadata_images_split_scene_v1.csv"
 LAYERS = {"color": "image", "diffuse_reflectance": "albedo", "render_entity_id": "mask"}
 MEMBER = re.compile(
     rf"(ai_\d+_\d+)/images/scene_(cam_\d+)_(?:final|geometry)_hdf5/frame\.(\d+)\.({'|'.join(LAYERS)})\.hdf5$"
 )
+_SCENE_URL = "https://docs-assets.developer.apple.com/ml-research/datasets/hypersim/v1/scenes/{}.zip"
+_SPLIT_URL = f"https://raw.githubusercontent.com/apple/ml-hypersim/main/evermotion_dataset/analysis/{SPLIT_FILE}"
 _BROKEN = "ai_004_009/cam_01/", "ai_038_007/cam_00/"
 _COLUMNS = "scene_name", "camera_name", "frame_id", "split_partition_name"
 
@@ -87,9 +88,47 @@ def list_frames(root: Path) -> list[Frame]:
 
 
 def read(frame: Frame) -> Sample:
+    from flowiid.imaging.hdf5 import read_hdf5
+
     if frame.key.startswith(_BROKEN):
         raise Unusable(f"{frame.key} was released broken.")
     image, albedo, entity = (
         read_hdf5(frame.files[role], channels) for role, channels in (("image", 3), ("albedo", 3), ("mask", 1))
     )
-    return frame.sample(image, albedo, entity[..., 0] != -1)
+    return frame.sample(image, entity[..., 0] != -1, albedo=albedo)
+
+
+def fetch(order: Order) -> list[Download]:
+    """Take three of each frame's many files."""
+    from flowiid.data.fetch.zip_members import members_of_zip
+
+    if not (split_file := order.folder / SPLIT_FILE).exists():
+        order.locate(_SPLIT_URL).download(split_file, lambda _: None)
+    released = {scene: split for (scene, _, _), split in read_split_file(File.at(split_file)).items()}
+    if unknown := set(order.scenes) - released.keys():
+        raise FlowIIDError(f"Hypersim has no released scene {some(sorted(unknown))}.")
+    everything = not (order.scenes or order.splits)
+    wanted = [
+        scene for scene, split in released.items() if everything or scene in order.scenes or split in order.splits
+    ]
+    downloads = []
+    with progress("read Hypersim's zip directories", len(wanted)) as advance:
+        for scene in wanted:
+            if not order.receipt(scene).exists():
+                downloads.append(members_of_zip(order, scene, _SCENE_URL.format(scene), MEMBER))
+            advance()
+    return downloads
+
+
+HYPERSIM = built_in(
+    Source(
+        "hypersim",
+        list_frames,
+        read,
+        credit="Hypersim: Roberts et al., 2021.",
+        license="cc-by-sa-3.0",
+        fetch=fetch,
+        official=official,
+        corpus=True,
+    )
+)

@@ -1,6 +1,7 @@
 """Intrinsic Images in the Wild: photographs with people's judgements, and no dense truth."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,11 @@ from pydantic import ConfigDict, Field
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File, list_files
 from flowiid.common.settings import Settings, read_json
+from flowiid.data.fetch import from_archive
 from flowiid.data.naming import add_file, missing
 from flowiid.data.sample import Frame, Judgements, Sample
+from flowiid.data.sources import Source, built_in
 from flowiid.imaging.io import read_rgb
-
-CREDIT = "Intrinsic Images in the Wild: Bell, Bala and Snavely, 2014."
-LICENSE = "other"
 
 _LABELS = {"E": 0, "1": 1, "2": 2}
 
@@ -77,8 +77,17 @@ def read_judgements(file: File) -> Judgements:
 
 
 def read(frame: Frame) -> Sample:
-    image = read_rgb(frame.files["image"], "srgb")
-    judgements = read_judgements(frame.files["judgements"])
-    return Sample(
-        frame.key, frame.scene, frame.split, image, None, None, np.ones(image.shape[:2], bool), judgements, False
+    sample = frame.sample(read_rgb(frame.files["image"], "srgb"))
+    return replace(sample, judgements=read_judgements(frame.files["judgements"]), hdr=False)
+
+
+IIW = built_in(
+    Source(
+        "iiw",
+        list_frames,
+        read,
+        credit="Intrinsic Images in the Wild: Bell, Bala and Snavely, 2014.",
+        license="other",
+        fetch=from_archive("iiw", "http://labelmaterial.s3.amazonaws.com/release/iiw-dataset-release-0.zip"),
     )
+)

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File, list_files
+from flowiid.data.fetch import by_hand
 from flowiid.data.naming import add_file, missing
 from flowiid.data.sample import SPLITS, Frame, Sample, Split
+from flowiid.data.sources import Source, built_in
 from flowiid.imaging.io import read_image, read_rgb
-
-CREDIT = "InteriorVerse: Zhu et al., 2022. Its terms do not allow these shards to be shared."
-LICENSE = "cc-by-nc-nd-4.0"
 
 _LAYERS = {"im": "image", "albedo": "albedo", "mask": "mask"}
 _MEMBER = re.compile(rf"([^/]+)/(\d+)_({'|'.join(_LAYERS)})\.exr$", re.IGNORECASE)
@@ -54,4 +53,21 @@ def list_frames(root: Path) -> list[Frame]:
 
 def read(frame: Frame) -> Sample:
     image, albedo = read_rgb(frame.files["image"], None), read_rgb(frame.files["albedo"], None)
-    return frame.sample(image, albedo, read_image(frame.files["mask"], None)[..., 0] > 0.5)
+    return frame.sample(image, read_image(frame.files["mask"], None)[..., 0] > 0.5, albedo=albedo)
+
+
+INTERIORVERSE = built_in(
+    Source(
+        "interiorverse",
+        list_frames,
+        read,
+        credit="InteriorVerse: Zhu et al., 2022. Its terms do not allow these shards to be shared.",
+        license="cc-by-nc-nd-4.0",
+        fetch=by_hand(
+            "InteriorVerse is given out by its authors on a signed form (Zhu et al. 2022). "
+            "Unpack dataset_85 and dataset_120, with train.txt, val.txt and test.txt, in {}."
+        ),
+        official=official,
+        corpus=True,
+    )
+)

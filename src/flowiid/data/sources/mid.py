@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import cv2
@@ -12,15 +12,15 @@ from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.listing import File, list_files
 from flowiid.common.progress import say
 from flowiid.common.settings import read_json
+from flowiid.data.fetch import Download, Order
 from flowiid.data.naming import add_file, hashed_split, missing
 from flowiid.data.sample import Frame, Sample, Split
+from flowiid.data.sources import Source, built_in
 from flowiid.imaging.color import Image, Mask
 from flowiid.imaging.io import read_rgb
 from flowiid.imaging.resize import Size, size_of
 
-CREDIT = "Multi-Illumination: Murmann et al., 2019. Albedo, a model's estimate: Careaga and Aksoy, 2023."
-LICENSE = "cc-by-nc-sa-4.0"
-
+_URL = "https://data.csail.mit.edu/multilum/multi_illumination_{}_mip2_exr.zip"
 _MEMBER = re.compile(r"([^/]+)/(dir_\d+_mip2\.exr|probes/dir_\d+_gray256\.exr|albedo\.exr|meta\.json)$")
 _ORIGINAL_WIDTH = 6000
 
@@ -47,9 +47,12 @@ def list_frames(root: Path) -> list[Frame]:
             files = {role: names[name] for role, name in (wanted | {"boxes": "meta.json"}).items() if name in names}
             problem = missing(files, {role: f"{scene}/{name}" for role, name in wanted.items()})
             frames.append(Frame(f"{scene}/dir_{int(light):02d}", scene, split, files, problem))
-    if unmasked := sorted({frame.scene for frame in frames if "boxes" not in frame.files}):
-        say(f"Without a meta.json, the probe balls stay unmasked in: {some(unmasked, 3)}.")
     return frames
+
+
+def remark(_root: Path, frames: list[Frame]) -> str | None:
+    unmasked = sorted({frame.scene for frame in frames if "boxes" not in frame.files})
+    return f"Without a meta.json, the probe balls stay unmasked in: {some(unmasked, 3)}." if unmasked else None
 
 
 def _white_balance(probe_file: File) -> Image:
@@ -83,4 +86,29 @@ def read(frame: Frame) -> Sample:
     files = frame.files
     image = cv2.transform(read_rgb(files["image"], None), np.diag(_white_balance(files["probe"])))
     mask = _outside_probes(files["boxes"], size_of(image)) if "boxes" in files else None
-    return frame.sample(image, _albedo(files["albedo"], Path(files["albedo"].path).stat().st_mtime_ns), mask)
+    return frame.sample(image, mask, albedo=_albedo(files["albedo"], files["albedo"].status().st_mtime_ns))
+
+
+def fetch(order: Order) -> list[Download]:
+    """The validation rooms are in the training zip, and the zips are read as they are."""
+    if order.scenes:
+        raise FlowIIDError("mid comes by split. Leave out --scene.")
+    say(f"Fetch MID's albedo by hand, by the link at github.com/compphoto/MIDIntrinsics, and put it in {order.folder}.")
+    parts = sorted({"test" if split == "test" else "train" for split in order.splits or ("train", "test")})
+    urls = {order.folder / url.rpartition("/")[2]: url for url in map(_URL.format, parts)}
+    remotes = {path: order.locate(url) for path, url in urls.items() if not path.exists()}
+    return [Download(remote.size, partial(remote.download, path)) for path, remote in remotes.items()]
+
+
+MID = built_in(
+    Source(
+        "mid",
+        list_frames,
+        read,
+        credit="Multi-Illumination: Murmann et al., 2019. Albedo, a model's estimate: Careaga and Aksoy, 2023.",
+        license="cc-by-nc-sa-4.0",
+        fetch=fetch,
+        remark=remark,
+        corpus=True,
+    )
+)

@@ -7,13 +7,12 @@ import numpy as np
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File, list_files
+from flowiid.data.fetch import from_archive
 from flowiid.data.naming import add_file, missing
 from flowiid.data.sample import Frame, Sample, Split
-from flowiid.imaging.color import Image, as_rgb, channel_mean, decode
+from flowiid.data.sources import Source, built_in
+from flowiid.imaging.color import Image, channel_mean, decode
 from flowiid.imaging.io import read_mask, read_stored
-
-CREDIT = "MIT Intrinsic Images: Grosse, Johnson, Adelson and Freeman, 2009. For research use."
-LICENSE = "other"
 
 TRAIN = "apple", "box", "cup1", "dinosaur", "frog1", "panther", "paper1", "phone", "squirrel", "teabag2"
 TEST = "cup2", "deer", "frog2", "paper2", "pear", "potato", "raccoon", "sun", "teabag1", "turtle"
@@ -47,6 +46,19 @@ def _read_16_bits(file: File) -> Image:
 
 def read(frame: Frame) -> Sample:
     files = frame.files
-    image, albedo = as_rgb(_read_16_bits(files["image"])), as_rgb(_read_16_bits(files["albedo"]))
-    shading = channel_mean(_read_16_bits(files["shading"])) if "shading" in files else None
-    return frame.sample(image, albedo, read_mask(files["mask"]), shading)
+    image, truth = _read_16_bits(files["image"]), {"albedo": _read_16_bits(files["albedo"])}
+    if "shading" in files:
+        truth["shading"] = channel_mean(_read_16_bits(files["shading"]))
+    return frame.sample(image, read_mask(files["mask"]), **truth)
+
+
+MIT = built_in(
+    Source(
+        "mit",
+        list_frames,
+        read,
+        credit="MIT Intrinsic Images: Grosse, Johnson, Adelson and Freeman, 2009. For research use.",
+        license="other",
+        fetch=from_archive("mit", "http://people.csail.mit.edu/rgrosse/intrinsic/intrinsic-data.tar.gz"),
+    )
+)

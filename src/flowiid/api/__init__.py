@@ -1,0 +1,1 @@
+"""The functions that users call. The command and the DVC stages call these too."""

@@ -1,0 +1,66 @@
+"""Fetches, renders and converts datasets. Each goes on from where a killed run stopped."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from flowiid.common.code import code_digest
+from flowiid.common.errors import FlowIIDError
+from flowiid.common.files import require_space
+from flowiid.common.locks import exclusive
+from flowiid.common.places import work_folder
+from flowiid.common.progress import progress, say
+from flowiid.data.data_settings import ConvertSettings, RenderSettings
+from flowiid.data.fetch import Order
+from flowiid.data.sample import SPLITS
+from flowiid.data.sources import SOURCES, list_frames
+
+
+def fetch(
+    name: str,
+    folder: Path,
+    scenes: Collection[str] = (),
+    splits: Collection[str] = (),
+    mirror: str | None = None,
+    confirm: Callable[[], bool] = lambda: True,
+) -> None:
+    """Fetch what `folder` lacks. A `mirror` serves the makers' files, under their names, from one folder."""
+    if (plan := SOURCES[name].fetch) is None:
+        raise FlowIIDError(f"The source {name} reads your own files, and has nothing to fetch.")
+    if set(splits) - set(SPLITS):
+        raise FlowIIDError("--split is train, val or test.")
+    with exclusive(folder, inside=True):
+        downloads = plan(Order(folder, scenes, splits, mirror))
+        total = sum(download.size for download in downloads)
+        say(
+            f"{name}: {total / 1e6:,.1f} MB to fetch into {folder}." if downloads else f"{folder} already holds it all."
+        )
+        require_space(folder, total)
+        if downloads and confirm():
+            with progress(f"fetch {name}, bytes", total) as advance:
+                for download in downloads:
+                    download.run(advance)
+
+
+def render(settings: RenderSettings, out: Path, workers: int | None = None) -> None:
+    from flowiid.data.render.writer import render_dataset
+
+    render_dataset(settings, out, work_folder(out, code_digest(render), settings.plain()), workers)
+
+
+def convert(
+    settings: ConvertSettings, raw: Path, out: Path, workers: int | None = None, scheduler: str | None = None
+) -> None:
+    from flowiid.data.convert import convert_dataset
+    from flowiid.data.shards import MANIFEST
+
+    source, root = SOURCES[settings.kind], raw.resolve()
+    frames = list_frames(source, root)
+    if source.remark and (remark := source.remark(raw, frames)):
+        say(remark)
+    # How many bad frames are allowed changes no shard, so raising it keeps the finished ones.
+    work = work_folder(out, code_digest(convert, source.read), settings.model_dump(exclude={"max_rejected"}))
+    rows = convert_dataset(source, settings, root, frames, out, work, workers, scheduler)
+    rejected = [row["rejected"] for row in rows if "rejected" in row]
+    say(f"{out}: {len(rows) - len(rejected)} samples.")
+    if rejected:
+        say(f"{len(rejected)} rejected, as {MANIFEST} records. The first: {rejected[0]}")
