@@ -1,6 +1,9 @@
 import subprocess
 from pathlib import Path
 
+import pandas as pd
+
+from flowiid.api.report import report
 from flowiid.cli.main import app
 
 ROOT = Path(__file__).parents[1]
@@ -32,6 +35,12 @@ def replace_in(path, old, new):
 def commit_all(folder="."):
     shell("git", "add", ".", cwd=folder)
     shell("git", "-c", "user.name=T", "-c", "user.email=t@example.com", "commit", "-m", "All", cwd=folder)
+
+
+def leaderboard(results, name="holdout"):
+    """Return the site's table, by method. A method without a rank has 0."""
+    table = pd.read_csv(report(results, "site").parent / f"tables/{name}.csv", index_col="Method")
+    return table.fillna({"Rank": 0, "Marks": ""})
 
 
 def figure(result, method, component="albedo", metric="lmse"):

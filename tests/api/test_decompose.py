@@ -15,6 +15,7 @@ from flowiid.imaging.color import encode_srgb, srgb_to_linear
 from flowiid.imaging.io import read_image, write_image
 from flowiid.imaging.resize import resize_area
 from flowiid.imaging.upsample import upsample_shading
+from flowiid.models.decomposer import Decomposer
 
 
 @pytest.fixture
@@ -57,6 +58,14 @@ def test_any_size_multiplies_back_exactly(shape):
         albedo * shading, np.broadcast_to(np.atleast_3d(image)[..., :3], albedo.shape), rtol=1e-6
     )
     np.testing.assert_array_equal(flowiid.decompose(image).shading, shading)
+
+
+@pytest.mark.parametrize("shape", [(32, 64, 3), (30, 50, 3)])
+def test_with_flips_a_mirrored_image_gives_the_mirrored_shading(shape):
+    decomposer = Decomposer.load("flowiid-lite", flips=True)
+    image = 0.5 * np.random.default_rng(0).random(shape, np.float32)
+    shading, mirrored = decomposer(image).shading, decomposer(image[:, ::-1]).shading[:, ::-1]
+    np.testing.assert_allclose(shading / shading.mean(), mirrored / mirrored.mean(), rtol=1e-3)
 
 
 def test_exposure_goes_to_the_shading_and_black_stays_finite():

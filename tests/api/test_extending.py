@@ -68,7 +68,7 @@ def test_a_metric_where_higher_is_better_ranks_the_highest_first():
         flowiid.bench("peak.yaml", "captures", "chromaticity")
 
 
-def test_an_architecture_is_trained_scored_and_applied():
+def test_an_architecture_is_trained_scored_and_applied(tmp_path, monkeypatch):
     replace_in("with-cnn.yaml", "flows:\n", "vaes: []\nflows:\n  flowiid-demo: drop\n")  # only to save time
     run("architecture")
     assert json.loads(Path("models/cnn/config.json").read_text())["model"] == {"architecture": "small-cnn", "width": 8}
@@ -76,8 +76,9 @@ def test_an_architecture_is_trained_scored_and_applied():
     assert Path("decomposed/shot0_albedo.png").exists()
     replace_in("small_cnn.py", ".relu()", ".tanh()")
     assert re.search(r"flow@cnn +yes +its code changed, in small_cnn", shell("flowiid", "run", "--dry").stdout)
+    monkeypatch.chdir(tmp_path.parent)  # outside the workspace, whose params.yaml names the plugin
     with pytest.raises(FlowIIDError, match="no architecture named small-cnn"):  # a checkpoint loads no code by itself
-        flowiid.decompose("captures/eval1/shot0.png", "models/cnn")
+        flowiid.decompose(tmp_path / "captures/eval1/shot0.png", tmp_path / "models/cnn")
 
 
 def test_installed_entry_points_need_no_option():

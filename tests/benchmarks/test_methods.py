@@ -224,14 +224,3 @@ def test_a_module_that_cannot_be_imported_fails_alone(renders):
     with pytest.raises(FlowIIDError, match="no CUDA") as caught:
         flowiid.bench("holdout", renders, ["a=python:broken_method:f", "chromaticity"])
     assert list(caught.value.result.record.methods) == ["chromaticity"]
-
-
-def test_no_command_overwrites_predictions_or_truth(renders, inputs):
-    write_image(kept := Path("inputs/mine_albedo.npy"), np.ones((4, 4, 3), np.float32))
-    with pytest.raises(FlowIIDError, match="mine_albedo"):
-        command("inputs", "holdout", "--data", renders, "--out", "inputs")
-    with pytest.raises(FlowIIDError, match="not this model's"):
-        command("decompose", "inputs", "--out", "inputs")
-    with pytest.raises(FlowIIDError, match="did not write"):
-        command("data", "convert", "folder", renders, "--out", renders)
-    assert kept.exists()

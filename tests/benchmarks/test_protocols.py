@@ -95,21 +95,25 @@ def test_mit_flowiid_pools_the_albedo_and_ignores_the_methods(mit):
     assert len(scores) == 3 * (10 + 100)
 
 
-def test_iiw_takes_every_fifth_id_as_text_and_skips_unusable_judgements(tmp_path):
+def test_the_iiw_list_is_the_official_one(shared):
+    assert list(SOURCES["iiw"].official(Path())) == (shared / "data/lists/iiw-test.txt").read_text().splitlines()[1:]
+
+
+def test_an_iiw_subset_is_part_of_the_official_list_and_skips_unusable_judgements(tmp_path):
     points = [{"id": id, "x": x, "y": 0.5, "opaque": id != 3} for id, x in ((1, 0.1), (2, 0.9), (3, 0.9))]
     answers = [(2, "1", 3.0), (2, "E", 1.0), (3, "2", 9.0), (2, None, 9.0), (2, "2", None), (2, "2", -1.0)]
     comparisons = [
         {"point1": 1, "point2": other, "darker": darker, "darker_score": weight} for other, darker, weight in answers
     ]
-    for id in range(5, 16):
+    for id in range(100005, 100016):  # of these, the list has 100010 alone
         write_codes(tmp_path / f"iiw/data/{id}.png", np.repeat(np.uint8([[100, 200]]), 8, axis=1).repeat(16, axis=0))
         Path(f"iiw/data/{id}.json").write_text(
             json.dumps({"intrinsic_points": points, "intrinsic_comparisons": comparisons})
         )
-    with pytest.raises(FlowIIDError, match="11 samples and not 5230"):
+    with pytest.raises(FlowIIDError, match="100091 is missing"):
         flowiid.bench("iiw", "iiw", "constant-shading")
     result = flowiid.bench("iiw", "iiw", ["constant-shading", "constant-albedo"], "out", subset=True)
-    assert set(result.scores["sample"]) == {"10", "15", "9"}
+    assert set(result.scores["sample"]) == {"100010"}
     assert result.summary["value"].tolist() == [0.25, 0.25, 0.75, 0.75]
     assert "iiw (subset)" in flowiid.report("out", "site").read_text()
 

@@ -118,8 +118,8 @@ def test_a_folder_in_the_ways_that_people_name_it(tmp_path, image_name, albedo_n
     for name, layer in ((image_name, image), (albedo_name, albedo)):
         write_image(path := tmp_path / "é v1.2" / name.replace("EXR", "exr"), layer)
         path.rename(path.with_name(Path(name).name))
-    (frame,) = list_frames(SOURCES["folder"], tmp_path)
-    assert frame.scene == "a"
+    (frame,) = list_frames(SOURCES["folder"], tmp_path / "é v1.2")
+    assert frame.scene == ("x" if image_name.startswith("x/") else "a")
     np.testing.assert_array_equal(read_frame(SOURCES["folder"], frame).truth["albedo"], albedo)
 
 

@@ -17,7 +17,7 @@ from flowiid.models.paper.blocks import conv3, doubling_conv, halving_conv
 from flowiid.models.paper.network import FlowIID
 from flowiid.models.paper.vae import patch_discriminator
 from flowiid.models.runtime.fast_layers import FastConv
-from flowiid.models.runtime.onnx_engine import load_onnx
+from flowiid.models.runtime.onnx_engine import Graph
 from flowiid.pipelines.profiles import load_profile
 
 
@@ -134,7 +134,7 @@ def test_the_built_in_model_is_small_and_its_graph_matches_its_weights():
     assert checkpoint.info.model == load_profile("lite", Path()).model
     assert set(checkpoint.info.training_scenes) == {"folder"}
     image, noise = torch.rand(1, 3, 64, 96), torch.randn(1, 16, 4, 6)
-    graph = load_onnx(checkpoint.folder / "model.onnx")[0]
+    graph = Graph(checkpoint.folder / "model.onnx")
     np.testing.assert_allclose(graph(image.numpy(), noise.numpy()), checkpoint.network()(image, noise), rtol=5e-3)
 
 

@@ -108,6 +108,15 @@ def test_an_experiment_retrains_the_flow_alone_and_can_be_compared(workspace):
         flowiid("run", "--profile", "demo")
 
 
+@pytest.mark.parametrize(("file", "message"), [("notes.txt", "is your own"), ("config.json", "has been edited")])
+def test_a_note_or_an_edit_in_an_output_stops_the_run(workspace, file, message):
+    (path := Path("models/flowiid-demo", file)).write_text("mine")
+    with pytest.raises(FlowIIDError, match=f"{file} {message}"):
+        flowiid("run")
+    assert message in shell("dvc", "repro", "configure@flowiid-demo", check=False).stderr
+    assert path.read_text() == "mine"
+
+
 def test_a_fresh_clone_pulls_the_same_table_and_reruns_nothing(workspace, tmp_path):
     shell("dvc", "remote", "add", "--local", "store", tmp_path / "remote")
     shell("dvc", "push", "-r", "store")

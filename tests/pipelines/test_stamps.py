@@ -11,6 +11,7 @@ from helpers import flowiid, replace_in, shell
 
 from flowiid import FlowIIDError
 from flowiid.common import code
+from flowiid.common.files import write_atomic
 from flowiid.common.resources import PACKAGE, TEMPLATE
 from flowiid.pipelines.profiles import load_profile, with_changes
 from flowiid.pipelines.stamps import stamp_texts
@@ -122,6 +123,18 @@ def test_raw_data_counts_as_far_as_a_stage_reads_it():
     assert differing(before, trained := stamps()) == {"convert/sim"}
     replace_in("raw/metadata_images_split_scene_v1.csv", ",,train", ",, test")  # the same size
     assert differing(trained, stamps()) == {"convert/sim", "bench/sim"}
+
+
+def test_a_versioned_method_is_stamped_alike_each_time_and_where_it_is_absent():
+    Path("stamped_method.py").write_text("import flowiid\nf = flowiid.declare(version='1')(lambda image, mask: 0)")
+    methods = "methods=['mine=python:stamped_method:f', marigold-lighting]"
+    before = stamps(methods)
+    assert differing(before, stamps(methods)) == set()
+    write_atomic(Path("stamps/bench/holdout.json"), before["bench/holdout"])
+    replace_in("stamped_method.py", "mask: 0", "mask: 1")
+    assert differing(before, stamps(methods)) == BENCHES
+    Path("stamped_method.py").unlink()  # as in a clone
+    assert differing(before, stamps(methods)) == set()
 
 
 def test_mistakes_are_found_before_anything_runs():

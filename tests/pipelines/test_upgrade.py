@@ -3,6 +3,7 @@
 import json
 import re
 import tarfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,12 @@ import flowiid
 from flowiid import FlowIIDError
 from flowiid.benchmarks.results import Result
 from flowiid.common.settings import parse_yaml, read_yaml
+from flowiid.data.sources import list_frames
 from flowiid.data.verify import verify_shards
+from flowiid.imaging.io import write_image
 from flowiid.pipelines import upgrade
 from flowiid.pipelines.merge import merge_yaml
+from flowiid.pipelines.splits import source_of
 from flowiid.pipelines.workspace import forecast_pipeline
 
 
@@ -104,6 +108,26 @@ def test_an_edited_output_stops_the_upgrade_before_anything_changes(released):
     with pytest.raises(FlowIIDError, match=r"models/vae is not as dvc\.lock records it"):
         command("upgrade")
     assert Path("dvc.yaml").read_text() == pipeline
+
+
+def test_a_folder_keeps_the_splits_that_it_had(released):
+    """Release 0.1.0 passed over a folder that held everything, and took the innermost folder for the scene."""
+
+    def add(name):
+        for role in ("", "_albedo"):
+            write_image(released / f"raw/{name}{role}.npy", np.ones((4, 4, 3), np.float32))
+
+    for room in range(40):
+        add(f"batch1/room{room}/view0")
+    replace_in("params.yaml", "benchmarks:\n", "benchmarks:\n  mine: {protocol: holdout, data: mine}\n")
+    Path("paths.local.yaml").write_text(f"data: {{mine: {released / 'raw'}}}")
+    command("upgrade")
+    add("batch2/room0/view0")
+    add("batch1/room7/view1")
+    splits = {frame.key: frame.split for frame in list_frames(source_of("folder", "mine"), released / "raw")}
+    for room in range(40):
+        assert splits[f"room{room}/view0"] == {0: "val", 1: "test"}.get(zlib.crc32(b"room%d" % room) % 10, "train")
+    assert splits["room7/view1"] == splits["room7/view0"]
 
 
 def test_merging_keeps_both_sides_changes_and_names_a_conflict():

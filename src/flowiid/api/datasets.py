@@ -12,7 +12,7 @@ from flowiid.common.progress import progress, say
 from flowiid.data.data_settings import ConvertSettings, RenderSettings
 from flowiid.data.fetch import Order
 from flowiid.data.sample import SPLITS
-from flowiid.data.sources import SOURCES, list_frames
+from flowiid.data.sources import SOURCES, Source, list_frames
 
 
 def fetch(
@@ -48,17 +48,22 @@ def render(settings: RenderSettings, out: Path, workers: int | None = None) -> N
 
 
 def convert(
-    settings: ConvertSettings, raw: Path, out: Path, workers: int | None = None, scheduler: str | None = None
+    settings: ConvertSettings,
+    raw: Path,
+    out: Path,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    source: Source | None = None,
 ) -> None:
     from flowiid.data.convert import convert_dataset
     from flowiid.data.shards import MANIFEST
 
-    source, root = SOURCES[settings.kind], raw.resolve()
+    source, root = source or SOURCES[settings.kind], raw.resolve()
     frames = list_frames(source, root)
     if source.remark and (remark := source.remark(raw, frames)):
         say(remark)
     # How many bad frames are allowed changes no shard, so raising it keeps the finished ones.
-    work = work_folder(out, code_digest(convert, source.read), settings.model_dump(exclude={"max_rejected"}))
+    work = work_folder(out, code_digest(convert, *source.reading_code), settings.model_dump(exclude={"max_rejected"}))
     rows = convert_dataset(source, settings, root, frames, out, work, workers, scheduler)
     rejected = [row["rejected"] for row in rows if "rejected" in row]
     say(f"{out}: {len(rows) - len(rejected)} samples.")

@@ -1,5 +1,7 @@
 """Adds a dataset or an architecture of the user's own."""
 
+import sys
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from flowiid.common.errors import FlowIIDError
@@ -18,4 +20,5 @@ def register(extension: Extension) -> Extension:
     if not isinstance(extension, Source | Architecture):
         raise FlowIIDError("register takes a Source or an Architecture. A metric has @metric, and a method @declare.")
     registry: Registry[Any] = SOURCES if isinstance(extension, Source) else ARCHITECTURES
-    return registry.add(extension.name, extension)
+    caller = sys._getframe(1).f_globals.get("__name__")
+    return registry.add(extension.name, replace(extension, plugin=caller))

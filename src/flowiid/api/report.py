@@ -16,9 +16,15 @@ def report(
 
     >>> report("results", "site")
     """
-    listed = [results] if isinstance(results, Result | str | Path) else results
-    boards = load_boards(result.folder if isinstance(result, Result) else Path(result) for result in listed)
+    listed = [results] if isinstance(results, Result | str | Path) else list(results)
+    boards = load_boards(map(_folder, listed))
     write_site(boards, Path(out))
     if mlflow:
         log_results(boards, Path(out))
     return Path(out, "index.html")
+
+
+def _folder(result: Result | str | Path) -> Path:
+    if not isinstance(result, Result):
+        return Path(result)
+    return (result.illustrate() if result.illustrate else result).folder

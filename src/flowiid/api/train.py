@@ -83,7 +83,7 @@ def _train_model(
     task = (
         FlowTask(network, stride, settings) if isinstance(network, FlowIID) and stride else ImageTask(network, settings)
     )
-    corpus, code = Corpus.open(mix, settings.validation_scenes), code_digest(job, info.architecture.network)
+    corpus, code = Corpus.open(mix, settings.validation_scenes), code_digest(job, *info.architecture.code)
     _train(task, settings, settings.epochs, corpus, info, base, out, code)
 
 

@@ -17,6 +17,7 @@ from flowiid.imaging.io import write_codes, write_image
 MANIFEST = "inputs.json"
 MASKS = "masks"
 DECLARATION = "method.yaml"  # beside predictions
+PROVENANCE = "provenance.json"  # beside that, where `decompose` knows it: it can be too large for YAML
 
 
 class InputsManifest(Versioned):
@@ -27,7 +28,7 @@ class InputsManifest(Versioned):
 
 def write_inputs(test_set: TestSet, out: Path, suffix: str = "exr", color_space: ColorSpace = "linear") -> None:
     if suffix != "png" and color_space != "linear":
-        raise FlowIIDError("Float files are always linear. For sRGB, add --format png.")
+        raise FlowIIDError("Float files are always linear. For another colour space, add --format png.")
     with atomic_folder(out, "inputs") as folder:
 
         def write(sample: Sample) -> None:
@@ -41,10 +42,11 @@ def write_inputs(test_set: TestSet, out: Path, suffix: str = "exr", color_space:
         write_json(folder / MANIFEST, manifest.plain())
 
 
-def check_manifest(path: Path, test_set: TestSet) -> None:
+def check_manifest(path: Path, test_set: TestSet) -> InputsManifest:
     manifest = InputsManifest.load(path)
     if other := [key for key, expected in test_set.input_digests().items() if manifest.samples.get(key) != expected]:
         raise FlowIIDError(
             f"{path} shows that these predictions come from inputs of {manifest.protocol}, which differ from those "
             f"needed here ({some(other, 3)}). Run `flowiid inputs {test_set.protocol.name}` and predict again."
         )
+    return manifest

@@ -7,7 +7,7 @@ import numpy as np
 from flowiid.benchmarks.protocol import Preparation
 from flowiid.common.errors import FlowIIDError
 from flowiid.data.data_settings import Recipe
-from flowiid.data.recipe import apply_recipe, grey_shading, resize_mask
+from flowiid.data.recipe import apply_recipe, diffuse_image, grey_shading, resize_mask
 from flowiid.data.sample import Sample
 from flowiid.imaging.color import Image, channel_mean, masked, tonemap_scale
 from flowiid.imaging.io import require_finite
@@ -46,7 +46,7 @@ def _untonemapped(sample: Sample, recipe: Recipe, size: Size) -> Sample:
         raise FlowIIDError(f"{sample.key} has no true albedo, which this protocol needs.")
     mask = sample.mask & (channel_mean(sample.truth["albedo"])[..., 0] >= recipe.min_albedo)
     albedo = masked(sample.truth["albedo"], mask)
-    shading = masked(grey_shading(sample.image, albedo, recipe.grey, recipe.min_albedo), mask)
+    shading = masked(grey_shading(diffuse_image(sample), albedo, recipe.grey, recipe.min_albedo), mask)
     image = np.minimum(albedo * shading, 1) if recipe.white_balance else masked(sample.image, mask)
     return replace(sample, image=image, mask=mask, truth={"albedo": albedo, "shading": shading})
 
@@ -55,7 +55,7 @@ def _with_shading(sample: Sample, settings: Preparation) -> Sample:
     truth = sample.truth
     if "albedo" not in truth or (settings.shading == "given" and "shading" in truth):
         return sample
-    diffuse = np.maximum(sample.image - truth["residual"], 0) if "residual" in truth else sample.image
+    diffuse = diffuse_image(sample)
     if settings.shading == "given":
         shading = _ratio(diffuse, truth["albedo"], settings.recipe.min_albedo)
     else:

@@ -84,15 +84,24 @@ class Protocol(Versioned):
         same = all(getattr(self, part) == getattr(other, part) for part in ("samples", "prepare", "average"))
         return same and all(self.metrics.get(name) == measure for name, measure in other.metrics.items())
 
+    @property
+    def scores_scale(self) -> bool:
+        """Whether a prediction twice as bright would get another figure."""
+        prepare, metrics = self.prepare, self.metric_facts().values()
+        return prepare.clip_predictions or prepare.pooled_albedo or any(facts.scores_scale for facts in metrics)
+
     def metric_facts(self) -> dict[str, MetricFacts]:
         return {name: get_metric(measure.definition).facts for name, measure in self.metrics.items()}
 
 
-def load_protocol(name: str | Path, folder: Path = PROTOCOLS) -> Protocol:
-    """Load a protocol of `folder` by name, or the user's own by its path, and check its metrics."""
-    path = next((path for path in (folder / f"{name}.yaml", Path(name)) if path.is_file()), None)
+def load_protocol(name: str | Path, workspace: Path | None = None) -> Protocol:
+    """Load a protocol by its path or its name, and check its metrics. A workspace's own come before ours."""
+    folders = [*([workspace / "benchmarks" / "protocols"] if workspace else []), PROTOCOLS]
+    path = next(
+        (path for path in (*(folder / f"{name}.yaml" for folder in folders), Path(name)) if path.is_file()), None
+    )
     if path is None:
-        known = ", ".join(sorted(path.stem for path in folder.glob("*.yaml")))
+        known = ", ".join(sorted({path.stem for folder in folders for path in folder.glob("*.yaml")}))
         raise FlowIIDError(f"{name} is neither a protocol file nor one of: {known}.")
     protocol = Protocol.load(path)
     measures = {name: _checked(measure, f"{path}: metrics.{name}") for name, measure in protocol.metrics.items()}

@@ -12,6 +12,7 @@ from typing import IO, TypeVar
 from flowiid.benchmarks.prepare import prepare
 from flowiid.benchmarks.protocol import Preparation
 from flowiid.common.parallel import thread_count
+from flowiid.data.contents import picture_marks
 from flowiid.data.sample import Frame, Sample
 from flowiid.data.sources import Source, read_frame
 from flowiid.imaging.color import Image
@@ -31,6 +32,7 @@ class SampleReader:
         self.source, self.preparation = source, preparation
         self._file: IO[bytes] | None = None
         self._places: dict[str, int] = {}
+        self.picture_marks: dict[str, list[str]] = {}  # of the frames that have been read, by key
         self._lock, self._room = threading.Lock(), 0
 
     def spool(self) -> None:
@@ -44,7 +46,9 @@ class SampleReader:
             with self._lock:
                 self._file.seek(self._places[frame.key])
                 return pickle.load(self._file)  # nobody else can have written to it
-        sample = prepare(read_frame(self.source, frame), self.preparation)
+        raw = read_frame(self.source, frame)
+        self.picture_marks[frame.key] = picture_marks(raw)
+        sample = prepare(raw, self.preparation)
         with self._lock:
             if self._file and (end := self._file.seek(0, 2)) + sample_bytes(sample) < self._room:
                 pickle.dump(sample, self._file, pickle.HIGHEST_PROTOCOL)

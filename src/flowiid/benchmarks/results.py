@@ -13,18 +13,20 @@ from typing import Annotated, Any, Self
 import pandas as pd
 from pydantic import Field, model_validator
 
+from flowiid.benchmarks.calibration import Calibration, released_calibration
 from flowiid.benchmarks.kept import PREDICTIONS, KeptPredictions
 from flowiid.benchmarks.methods import Declaration
 from flowiid.benchmarks.metrics import MetricFacts
 from flowiid.benchmarks.protocol import Protocol
 from flowiid.common.errors import FlowIIDError
-from flowiid.common.files import digest, write_atomic
+from flowiid.common.files import digest
 from flowiid.common.progress import say
 from flowiid.common.settings import Settings, Versioned
 from flowiid.common.spreadsheet import as_csv
 from flowiid.data.sample import Components
 
-RESULT, SCORES, TIMING = "result.json", "scores.json", "timing.json"
+RESULT = "result.json"
+SCORES, TIMING, CALIBRATION = "scores.json", "timing.json", "calibration.json"  # in a method's folder
 SCORE_COLUMNS = ["sample", "scene", "component", "metric", "value"]
 SUMMARY_COLUMNS = ["component", "metric", "value", "low", "high", "n"]
 
@@ -39,6 +41,13 @@ class MethodRecord(Settings):
     settings: dict[str, Any] | None = None
     identity: str | None = None  # of a method that flowiid ran, and whose predictions it may have kept
     predictions: Hash | None = None
+    calibration: Calibration = Field(default_factory=dict)
+    levelled: bool = False
+    outdated: str | None = None  # why its figures may no longer be the method's
+
+    @property
+    def why_unranked(self) -> str | None:
+        return "trained on test scenes" if self.seen_test_scenes else self.outdated
 
 
 class ResultRecord(Versioned):
@@ -57,9 +66,14 @@ class ResultRecord(Versioned):
 
     @model_validator(mode="after")
     def _with_metrics(self) -> Self:
-        """Format 1 knew built-in metrics alone, and did not describe them."""
+        """Format 1 knew built-in metrics alone, and recorded neither them nor how its rows were scored."""
         if self.format == 1:
             self.metrics.update(self.protocol.metric_facts())
+            calibration = released_calibration(self.protocol, self.source)
+            for name, row in self.methods.items():
+                baseline = row.declaration.parameters == 0 and row.settings is None
+                outdated = "not levelled" if baseline and self.protocol.scores_scale else None
+                self.methods[name] = row.model_copy(update={"calibration": calibration, "outdated": outdated})
         if absent := self.protocol.metrics.keys() - self.metrics.keys():
             raise ValueError(f"metrics lacks {min(absent)}")
         return self
@@ -77,6 +91,9 @@ class Result:
     scores: pd.DataFrame  # protocol, method, sample, scene, component, metric, value
     summary: pd.DataFrame  # protocol, method, component, metric, value, low, high, n
     folder: Path
+    store: Path | None = None  # where its predictions are kept, if not in its own folder
+    # Of a result that was not saved: scores its kept predictions again, with pictures for a gallery.
+    illustrate: "Callable[[], Result] | None" = None
 
     @classmethod
     def open(cls, folder: Path, read: Callable[[Path], bytes] = Path.read_bytes) -> Self:
@@ -109,20 +126,17 @@ class Result:
     def method_folder(self, name: str) -> Path:
         return self.folder / "methods" / self.record.methods[name].folder
 
-    def prediction(self, method: str, sample: str, folder: str | Path | None = None) -> Components:
+    def prediction(self, method: str, sample: str) -> Components:
         """Return what a method gave for a sample: its linear H×W×C components, by name.
-
-        `folder` is the one that `bench` was given as `predictions`, if any.
 
         >>> result.prediction("flowiid-lite", "deer")["albedo"]
         """
         if method not in self.record.methods or not (kept := self.record.methods[method].predictions):
             raise FlowIIDError(f"{self.folder} keeps no predictions of {method}.")
-        return KeptPredictions(Path(folder or self.folder / PREDICTIONS, kept)).read(sample)
+        return KeptPredictions((self.store or self.folder / PREDICTIONS) / kept).read(sample)
 
-    def write_tables(self) -> None:
-        write_atomic(self.folder / "scores.csv", as_csv(self.scores))
-        write_atomic(self.folder / "summary.csv", as_csv(self.summary))
+    def tables(self) -> dict[str, bytes]:
+        return {"scores.csv": as_csv(self.scores).encode(), "summary.csv": as_csv(self.summary).encode()}
 
 
 def find_results(folder: Path) -> list[Path]:

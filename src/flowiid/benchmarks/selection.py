@@ -13,8 +13,9 @@ from flowiid.benchmarks.protocol import Protocol, Selection
 from flowiid.benchmarks.reading import SampleReader, map_samples
 from flowiid.common.code import code_hashes
 from flowiid.common.errors import FlowIIDError, some
-from flowiid.common.files import digest
+from flowiid.common.files import digest, recall, remember
 from flowiid.common.hashes import content_hashes
+from flowiid.data.contents import picture_marks
 from flowiid.data.recipe import Unusable
 from flowiid.data.sample import Frame, Sample
 from flowiid.data.sources import Source, list_frames, read_frame
@@ -29,6 +30,7 @@ _THUMBNAIL = 64, 64
 class TestSet:
     protocol: Protocol
     source: Source
+    root: Path
     read: SampleReader
     frames: list[Frame]
     listed: list[Frame]  # the whole dataset
@@ -42,17 +44,33 @@ class TestSet:
         return _digest_frames(self.frames)
 
     @cached_property
+    def views(self) -> list[Frame]:
+        """Every frame of the test scenes, also those that the protocol does not score."""
+        scenes = self.scenes
+        return [frame for frame in self.listed if frame.scene in scenes]
+
+    @cached_property
     def lights(self) -> dict[str, list[Frame]]:
         """Every light of each scene, for methods that ask for them."""
-        scenes, lights = self.scenes, defaultdict(list)
-        for frame in self.listed:
-            if frame.scene in scenes and _LIGHT.search(frame.key):
+        lights = defaultdict(list)
+        for frame in self.views:
+            if _LIGHT.search(frame.key):
                 lights[frame.scene].append(frame)
         return dict(lights)
 
     @cached_property
     def light_digests(self) -> dict[str, str]:
         return _digest_frames([frame for frames in self.lights.values() for frame in frames])
+
+    @cached_property
+    def picture_marks(self) -> dict[str, list[str]]:
+        """Those of each sample. They are remembered, so that a run that reuses all its scores reads no image."""
+        key = digest(self.file_digests, code_hashes(picture_marks, *self.source.reading_code))
+        if (marks := recall("marks", key)) is None:
+            unread = [frame for frame in self.frames if frame.key not in self.read.picture_marks]
+            list(map_samples(self.read, lambda _: None, unread))
+            remember("marks", key, marks := self.read.picture_marks)
+        return marks
 
     @property
     def scenes(self) -> set[str]:
@@ -74,7 +92,7 @@ class TestSet:
 def scoring_code(protocol: Protocol, source: Source) -> dict[str, str]:
     """Return hashes of the code that lies between a dataset's files and a protocol's figures."""
     metrics = [get_metric(measure.definition).function for measure in protocol.metrics.values()]
-    return code_hashes(select, "flowiid.benchmarks.trial:Trial", source.read, *metrics)
+    return code_hashes(select, "flowiid.benchmarks.trial:Trial", *source.reading_code, *metrics)
 
 
 def _digest_frames(frames: list[Frame]) -> dict[str, str]:
@@ -90,6 +108,9 @@ def list_samples(
     """Return the test set as far as the files' names show it. This reads no image."""
     everything = list_frames(source, data)
     frames, missing = _choose(protocol.samples, everything)
+    size = protocol.samples.dataset_size
+    if size not in (None, len(everything)) and not source.official:
+        missing.append(f"it has {len(everything)} samples and not {size}")
     if source.official and not (protocol.samples.scenes or protocol.samples.keys):
         present = {name for frame in everything for name in (frame.key, frame.scene)}
         wanted = (name for name, split in source.official(data).items() if protocol.samples.split in (None, split))
@@ -106,8 +127,9 @@ def list_samples(
         )
     frames = [frame for frame in frames if not frame.problem]
     if not frames:
-        raise FlowIIDError(f"{data} holds no sample that {protocol.name} scores (split: {protocol.samples.split}).")
-    return TestSet(protocol, source, SampleReader(source, protocol.prepare), frames, everything, missing, {}, [])
+        none = f"{data} holds no sample that {protocol.name} scores (split: {protocol.samples.split})."
+        raise FlowIIDError(" ".join(filter(None, [none, source.remark and source.remark(data, everything)])))
+    return TestSet(protocol, source, data, SampleReader(source, protocol.prepare), frames, everything, missing, {}, [])
 
 
 def select(protocol: Protocol, data: Path, source: Source, extra: Path | None = None, subset: bool = False) -> TestSet:
@@ -152,10 +174,7 @@ def _choose(selection: Selection, everything: list[Frame]) -> tuple[list[Frame],
         frames = [frame for frame in frames if frame.key in wanted]
         if selection.scenes is None or not absent:
             absent += sorted(wanted - {frame.key for frame in frames})
-    missing = [f"{name} is missing" for name in absent]
-    if selection.dataset_size not in (None, len(everything)):
-        missing.append(f"it has {len(everything)} samples and not {selection.dataset_size}")
-    return frames, missing
+    return frames, [f"{name} is missing" for name in absent]
 
 
 def first_views(frames: list[Frame]) -> dict[str, Frame]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from flowiid.benchmarks.calibration import agree
 from flowiid.benchmarks.results import Result
 from flowiid.benchmarks.statistics import SceneMeans, holm, sign_flip_test
 from flowiid.common.errors import FlowIIDError, some
@@ -26,6 +27,8 @@ def _scores(result: Result, method: str) -> pd.DataFrame:
         raise FlowIIDError(
             f"{method} was trained on test scenes ({some(seen, 4)}), so a comparison would mean nothing."
         )
+    if outdated := result.record.methods[method].outdated:
+        raise FlowIIDError(f"The scores of {method} are outdated ({outdated}). Bench it again first.")
     return result.scores[result.scores["method"] == method]
 
 
@@ -36,8 +39,11 @@ def compare_methods(result_a: Result, a: str, result_b: Result, b: str) -> Compa
         )
     protocol = result_a.record.protocol
     figures_b = dict(iter(_scores(result_b, b).groupby(["component", "metric"])))
+    figures_a = _scores(result_a, a).groupby(["component", "metric"], sort=False)
+    if not agree(result_a.record.methods[a].calibration, result_b.record.methods[b].calibration):
+        raise FlowIIDError(f"{a} and {b} were scored by code that gives other figures. Bench both with one flowiid.")
     rows, scenes = [], []
-    for (component, metric), figure in _scores(result_a, a).groupby(["component", "metric"], sort=False):
+    for (component, metric), figure in figures_a:
         if (component, metric) not in figures_b:
             continue
         first, second = (SceneMeans.of(scores, protocol.average) for scores in (figure, figures_b[component, metric]))

@@ -4,7 +4,6 @@ Each sample's scores go to a journal at once, so a killed run goes on from its l
 """
 
 import json
-import shutil
 import statistics
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,12 +15,15 @@ from typing import Any
 
 import pandas as pd
 
+from flowiid.benchmarks.calibration import probe_figures, truth_sums
+from flowiid.benchmarks.diagnosis import Findings, advice, examine, verdict
 from flowiid.benchmarks.kept import KeptPredictions, Origin
+from flowiid.benchmarks.levelling import levelled
 from flowiid.benchmarks.methods import Method, Reader
 from flowiid.benchmarks.pictures import write_prediction, write_truth
 from flowiid.benchmarks.predict import MethodFailure, Predicting
 from flowiid.benchmarks.reading import Pace, bytes_of, sample_bytes
-from flowiid.benchmarks.results import SCORE_COLUMNS, SCORES, TIMING
+from flowiid.benchmarks.results import CALIBRATION, SCORE_COLUMNS, SCORES, TIMING
 from flowiid.benchmarks.score import Score, pairs_of, pool_albedo, score
 from flowiid.benchmarks.selection import TestSet
 from flowiid.benchmarks.statistics import summarise
@@ -31,66 +33,62 @@ from flowiid.common.parallel import thread_count
 from flowiid.common.progress import progress, say
 from flowiid.data.sample import Components, Frame, Sample
 from flowiid.imaging.io import require_finite
+from flowiid.imaging.resize import size_of
 
 KEEP_UP_TO_BYTES = 2 * 10**9  # of one method's predictions
+_EXAMINED = 12  # samples, evenly spread, that are checked against their inputs before any other is predicted
+_MAX_SHAPES = 64  # and then one more for each new pair of an input's size and its prediction's
 _JOURNAL = "journal.jsonl"
 Unit = list[Frame]  # what is scored together: one sample, or a scene whose albedo is pooled
 Entry = dict[str, Any]  # a unit's line in the journal
 
 
 @dataclass(frozen=True)
-class Gallery:
-    """The samples that get pictures, and where those of their truth go."""
+class Outputs:
+    """Where a trial writes."""
 
-    keys: Collection[str]
+    folder: Path  # for its scores and pictures
+    kept: KeptPredictions
+    keep: bool | None  # None: predictions stay unless they are too large
+    pictured: Collection[str]
     truth_folder: Path
 
 
 class Trial:
-    def __init__(
-        self,
-        name: str,
-        method: Method,
-        test_set: TestSet,
-        folder: Path,
-        kept: KeptPredictions,
-        keep: bool | None,
-        gallery: Gallery,
-    ) -> None:
-        """`folder` takes its scores and pictures. With `keep` None, predictions stay unless they are too large."""
-        self.name, self.method, self.test_set, self.folder = name, method, test_set, folder
-        self.protocol, self.kept, self.keep, self.gallery = test_set.protocol, kept, keep, gallery
-        self.unwanted = keep is False
-        self.pace, self._bytes, self._scored = Pace(), 0, 0
-        self.predicting = method.load and Predicting(method.load, method.declaration.multi_image, test_set, kept)
+    def __init__(self, name: str, method: Method, test_set: TestSet, outputs: Outputs) -> None:
+        self.name, self.method, self.test_set, self.outputs = name, method, test_set, outputs
+        self.protocol, self.declaration, self.kept = test_set.protocol, method.declaration, outputs.kept
+        self.predicting = method.load and Predicting(method.load, self.declaration.multi_image, test_set, self.kept)
+        self.levelling = self.declaration.free_scale and self.protocol.scores_scale
+        self.units = self._units()
+        self.examined = {unit[0].key for unit in self.units[:: max(1, len(self.units) // _EXAMINED)][:_EXAMINED]}
+        self.entries = self._read_journal()
+        self.pace, self.keep, self.bytes = Pace(), outputs.keep, sum(entry["bytes"] for entry in self.entries.values())
+        self.shapes: set[object] = set()
 
     def run(self) -> None:
         """Write the method's scores, or raise `MethodFailure`."""
-        units, entries = self._units(), self._read_journal()
-        todo = [unit for unit in units if unit[0].key not in entries]
-        if entries and todo:
-            say(f"{self.name} goes on after {len(entries)} of {len(units)}.")
+        if 0 < len(self.entries) < len(self.units):
+            say(f"{self.name} goes on after {len(self.entries)} of {len(self.units)}.")
         try:
-            read = self.method.open(self.test_set) if self.method.open else self.kept.read
+            read = self.method.open(self.test_set) if self.method.open else lambda key, _: self.kept.read(key)
         except FlowIIDError as error:
             raise MethodFailure(str(error)) from error
         with (
             ThreadPoolExecutor(thread_count()) as pool,
-            progress(f"{self.protocol.name}, {self.name}", len(units), len(entries)) as advance,
-            (self.folder / _JOURNAL).open("a", buffering=1) as journal,
+            progress(f"{self.protocol.name}, {self.name}", len(self.units), len(self.entries)) as advance,
+            (self.outputs.folder / _JOURNAL).open("a", buffering=1) as journal,
         ):
-            for chunk in self.pace.chunks(todo):
-                scored = self._pass_through(chunk, read, pool)
-                for entry in scored:
-                    if entry["components"] != next(iter(entries.values()), entry)["components"]:
-                        raise MethodFailure(f"It gave other components for {entry['key']} than for the samples before.")
-                    entries[entry["key"]] = entry
-                    journal.write("\n" + json.dumps(entry))  # a line that a kill cut short then stays by itself
-                    advance()
-                self._limit_disk(scored, len(units))
-        if self.unwanted:  # also those that a killed or an earlier run left
-            shutil.rmtree(self.kept.folder, ignore_errors=True)
-        self._finish([entries[unit[0].key] for unit in units])
+            for examined in (True, False):
+                keys = (self.examined if examined else {unit[0].key for unit in self.units}) - self.entries.keys()
+                for chunk in self.pace.chunks([unit for unit in self.units if unit[0].key in keys]):
+                    for entry in self._pass_through(chunk, read, pool):
+                        self._accept(entry)
+                        journal.write(f"\n{json.dumps(entry)}\n")  # a line that a kill cut short then stays by itself
+                        advance()
+                    self._limit_disk()
+                self._require_expected_form()
+        self._finish([self.entries[unit[0].key] for unit in self.units])
 
     def _units(self) -> list[Unit]:
         frames = self.test_set.frames
@@ -99,8 +97,8 @@ class Trial:
         return [list(group) for _, group in groupby(sorted(frames, key=lambda f: f.scene), key=lambda f: f.scene)]
 
     def _read_journal(self) -> dict[str, Entry]:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        path, entries = self.folder / _JOURNAL, {}
+        self.outputs.folder.mkdir(parents=True, exist_ok=True)
+        path, entries = self.outputs.folder / _JOURNAL, {}
         for line in path.read_bytes().splitlines() if path.exists() else []:
             with suppress(ValueError):  # its unit is scored again
                 entry = json.loads(line)
@@ -111,20 +109,30 @@ class Trial:
         loaded = list(pool.map(lambda unit: [self.test_set.read(frame) for frame in unit], units))
         # A method that computes has the machine to itself, so that its time means something.
         origins = [list(map(self.predicting, samples)) if self.predicting else [] for samples in loaded]
-        return list(pool.map(lambda samples, made: self._score_unit(samples, made, read), loaded, origins))
+        return list(
+            pool.map(lambda samples, made: self._score_unit(samples, read) | {"origins": made}, loaded, origins)
+        )
 
-    def _score_unit(self, samples: list[Sample], origins: list[Origin], read: Reader) -> Entry:
+    def _score_unit(self, samples: list[Sample], read: Reader) -> Entry:
         try:
-            predictions = [self._checked(read(sample.key), sample) for sample in samples]
+            predictions = [self._finite(read(sample.key, size_of(sample.image)), sample) for sample in samples]
             size = sum(bytes_of(prediction.values()) for prediction in predictions)
             self.pace.saw(size + sum(map(sample_bytes, samples)))
+            findings = self._examine(samples[0], predictions[0])
             scores = self._score_together(samples, predictions)
         except FlowIIDError as error:
             raise MethodFailure(str(error)) from error
-        components = sorted({component for prediction in predictions for component in prediction})
-        return {"key": samples[0].key, "components": components, "bytes": size, "origins": origins, "scores": scores}
+        return {
+            "key": samples[0].key,
+            "components": sorted({component for prediction in predictions for component in prediction}),
+            "bytes": size,
+            "sizes": [size_of(layer) for layer in (samples[0].image, *predictions[0].values())],
+            "findings": findings,
+            "truth": truth_sums(samples[0]),
+            "scores": scores,
+        }
 
-    def _checked(self, prediction: Components, sample: Sample) -> Components:
+    def _finite(self, prediction: Components, sample: Sample) -> Components:
         try:
             for component, layer in prediction.items():
                 require_finite(layer, f"The {component} of {sample.key}")
@@ -133,10 +141,20 @@ class Trial:
             raise
         return prediction
 
+    def _examine(self, sample: Sample, prediction: Components) -> Findings:
+        shapes = frozenset(size_of(layer) for layer in (sample.image, *prediction.values()))
+        new_shape = len(shapes) > 1 and shapes not in self.shapes and len(self.shapes) < _MAX_SHAPES
+        if "as-is" in self.declaration.form or not (new_shape or sample.key in self.examined):
+            return {}
+        self.shapes.add(shapes)
+        return examine(sample, prediction, self.protocol.scores_scale and not self.levelling)
+
     def _score_together(self, samples: list[Sample], predictions: list[Components]) -> list[Score]:
         for sample in samples:
-            if sample.key in self.gallery.keys:
-                write_truth(self.gallery.truth_folder, sample)
+            if sample.key in self.outputs.pictured:
+                write_truth(self.outputs.truth_folder, sample)
+        if self.levelling:
+            predictions = [levelled(given, s.image, s.mask) for s, given in zip(samples, predictions, strict=True)]
         jobs = [(sample, prediction, sample.key) for sample, prediction in zip(samples, predictions, strict=True)]
         if self.protocol.prepare.pooled_albedo:
             scene, pooled = pool_albedo(samples, predictions, self.protocol.prepare)
@@ -145,24 +163,36 @@ class Trial:
         scores = []
         for sample, prediction, picture_key in jobs:
             pairs = pairs_of(sample, prediction, self.protocol.prepare)
-            if picture_key in self.gallery.keys:
-                write_prediction(self.folder, picture_key, prediction, pairs)
+            if picture_key in self.outputs.pictured:
+                write_prediction(self.outputs.folder, picture_key, prediction, pairs)
             scores += score(sample, prediction, pairs, self.protocol)
         return scores
 
-    def _limit_disk(self, scored: list[Entry], total: int) -> None:
+    def _accept(self, entry: Entry) -> None:
+        if entry["components"] != next(iter(self.entries.values()), entry)["components"]:
+            raise MethodFailure(f"It gave other components for {entry['key']} than for the samples before.")
+        self.entries[entry["key"]] = entry
+        self.bytes += entry["bytes"]
+
+    def _require_expected_form(self) -> None:
+        if found := verdict((key, entry["findings"]) for key, entry in self.entries.items()):
+            form, key = found
+            size, *given = (f"{width}×{height}" for height, width in self.entries[key]["sizes"])
+            other = next((text for text in given if text != size), None)
+            sizes = f" is {other}, and its input {size}" if other else " does not fit its input"
+            raise MethodFailure(f"Its prediction for {key}{sizes}: {advice(form)}")
+
+    def _limit_disk(self) -> None:
         if not self.predicting:
             return
-        self._bytes += sum(entry["bytes"] for entry in scored)
-        self._scored += len(scored)
-        if self.keep is None and (expected := self._bytes / self._scored * total) > KEEP_UP_TO_BYTES:
+        if self.keep is None and (expected := self.bytes / len(self.entries) * len(self.units)) > KEEP_UP_TO_BYTES:
             self.keep = False
             say(f"{self.name}'s predictions would take {expected / 1e9:.1f} GB, so only --keep-predictions keeps them.")
         while self.keep is False and self.predicting.made:
             self.kept.drop(self.predicting.made.pop())
 
     def _finish(self, entries: list[Entry]) -> None:
-        scores = [tuple(row) for entry in entries for row in entry["scores"]]
+        folder, scores = self.outputs.folder, [tuple(row) for entry in entries for row in entry["scores"]]
         if not scores:
             raise MethodFailure(f"It gives no component that {self.protocol.name} scores.")
         table = pd.DataFrame(scores, columns=SCORE_COLUMNS)
@@ -170,8 +200,11 @@ class Trial:
         for component in sorted(set(entries[0]["components"]) - scored):
             say(f"{self.name} also gives a {component}, which {self.protocol.name} does not score.")
         summary = summarise(table, self.protocol.average)
-        write_atomic(self.folder / SCORES, json.dumps({"scores": scores, "summary": summary.to_numpy().tolist()}))
+        write_atomic(folder / SCORES, json.dumps({"scores": scores, "summary": summary.to_numpy().tolist()}))
+        truth = pd.DataFrame(entry["truth"] for entry in entries).mean().to_dict()
+        shadings = {"true shadings": sum("shading" in frame.files for frame in self.test_set.frames)}
+        write_json(folder / CALIBRATION, probe_figures(self.protocol) | truth | shadings)
         if origins := [Origin(*origin) for entry in entries for origin in entry["origins"]]:
             seconds = statistics.median(origin.seconds for origin in origins)
-            write_json(self.folder / TIMING, {"seconds": seconds, "hardware": origins[-1].hardware})
-        (self.folder / _JOURNAL).unlink()
+            write_json(folder / TIMING, {"seconds": seconds, "hardware": origins[-1].hardware})
+        (folder / _JOURNAL).unlink()

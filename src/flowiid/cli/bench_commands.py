@@ -19,6 +19,18 @@ Extra = Annotated[Path | None, Option(help="A folder of more scenes, named as th
 Subset = Annotated[bool, Option("--subset", help="Accept an incomplete dataset, and label the result a subset.")]
 
 
+def _source(protocol: str, kind: str | None, data: Path) -> Any:
+    """A dataset whose splits the workspace has pinned keeps them here too."""
+    from flowiid.benchmarks.protocol import load_protocol
+    from flowiid.common.places import workspace_root
+
+    if (root := workspace_root()) is None:
+        return kind
+    from flowiid.pipelines.splits import pinned_source
+
+    return pinned_source(kind or load_protocol(protocol, root).source, data) or kind
+
+
 def bench(
     protocol: Protocol,
     data: Data,
@@ -27,7 +39,8 @@ def bench(
     ],
     out: Out,
     color_space: Annotated[
-        list[str] | None, Option(metavar="[NAME=]SPACE", help="srgb or linear: what integer predictions hold.")
+        list[str] | None,
+        Option(metavar="[NAME=]SPACE", help="linear, srgb or gamma2.2; or INPUT:OUTPUT, where a method's differ."),
     ] = None,
     source: Source = None,
     extra: Extra = None,
@@ -45,16 +58,14 @@ def bench(
     from flowiid.benchmarks.runner import MethodsFailed
 
     targets = named_targets(method)
-    spaces: dict[str, Any] = {}
-    for name, _, space in sorted(text.rpartition("=") for text in color_space or []):
-        spaces |= dict.fromkeys([name] if name else targets, space.lower())
+    spaces = {name: space for name, _, space in (text.rpartition("=") for text in color_space or [])}
     try:
         bench(
             protocol,
             data,
             targets,
             out,
-            source=source,
+            source=_source(protocol, source, data),
             extra=extra,
             subset=subset,
             color_space=spaces,
@@ -74,6 +85,9 @@ def inputs(
     out: Out,
     format: Annotated[Literal["exr", "npy", "png"], Option(help="PNG is 16-bit linear, or 8-bit with --srgb.")] = "exr",
     srgb: Annotated[bool, Option("--srgb", help="For a method that takes photographs.")] = False,
+    color_space: Annotated[
+        Literal["linear", "srgb", "gamma2.2"] | None, Option(case_sensitive=False, help="Of the PNGs.")
+    ] = None,
     source: Source = None,
     extra: Extra = None,
     subset: Subset = False,
@@ -82,7 +96,10 @@ def inputs(
     from flowiid.api.bench import inputs
     from flowiid.benchmarks.inputs import MANIFEST
 
-    count = inputs(protocol, data, out, format, "srgb" if srgb else "linear", source=source, extra=extra, subset=subset)
+    space = color_space or ("srgb" if srgb else "linear")
+    count = inputs(
+        protocol, data, out, format, space, source=_source(protocol, source, data), extra=extra, subset=subset
+    )
     print(f"{out} holds {count} images. Save <name>_albedo and <name>_shading for each, with a copy of {MANIFEST}.")
 
 
@@ -112,7 +129,7 @@ def compare(
     import pandas as pd
 
     from flowiid.api.compare import across_benchmarks, across_revisions
-    from flowiid.common.files import write_atomic
+    from flowiid.common.outputs import single_file
     from flowiid.common.spreadsheet import as_csv
     from flowiid.pipelines.revisions import results_at
 
@@ -123,9 +140,9 @@ def compare(
     for title, comparison in found.items():
         _print_comparison(title, comparison, a, b)
     if out:
-        write_atomic(
-            out, as_csv(pd.concat([comparison.scenes.assign(comparison=title) for title, comparison in found.items()]))
-        )
+        scenes = pd.concat([comparison.scenes.assign(comparison=title) for title, comparison in found.items()])
+        with single_file(out) as scratch:
+            scratch.write_bytes(as_csv(scenes).encode())
 
 
 def _print_comparison(title: str, comparison: "Comparison", a: str, b: str) -> None:

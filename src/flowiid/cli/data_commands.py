@@ -68,10 +68,13 @@ def convert(
     """Turn a raw dataset into shards. Run it again to resume."""
     from flowiid.api import datasets
     from flowiid.data.data_settings import ConvertSettings
+    from flowiid.pipelines.splits import pinned_source
 
     recipe = {"size": size or None, "target": target, "grey": grey, "white_balance": white_balance}
     values = {"kind": source, "recipe": recipe, "max_rejected": max_rejected, "samples_per_shard": samples_per_shard}
-    datasets.convert(ConvertSettings.parse(values, "The options"), raw_dir, out, workers, scheduler)
+    datasets.convert(
+        ConvertSettings.parse(values, "The options"), raw_dir, out, workers, scheduler, pinned_source(source, raw_dir)
+    )
 
 
 @app.command()

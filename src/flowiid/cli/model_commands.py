@@ -70,4 +70,10 @@ def info(model: Model = "flowiid-lite") -> None:
 
     checkpoint = Checkpoint.open(model, None)
     counts = {source: len(scenes) for source, scenes in checkpoint.info.training_scenes.items()}
-    print(yaml_text(checkpoint.info.plain() | {"training_scenes": counts, "hash": checkpoint.weights_digest()}), end="")
+    print(
+        yaml_text(
+            checkpoint.info.model_dump(mode="json", exclude={"provenance"})
+            | {"training_scenes": counts, "hash": checkpoint.weights_digest()}
+        ),
+        end="",
+    )

@@ -12,17 +12,20 @@ from pathlib import Path
 from typing import Any
 
 from flowiid.common.files import digest
+from flowiid.common.object_state import pickled_state
 from flowiid.common.outline import Outline, outline_of
 from flowiid.common.resources import PACKAGE
 
 # These carry work or report on it, and cannot change what it produces.
 _BYSTANDERS = {
     *(f"flowiid.common.{name}" for name in ("code", "errors", "files", "hashes", "locks", "memory", "outputs")),
-    *(f"flowiid.common.{name}" for name in ("parallel", "places", "progress", "registry", "settings", "tracking")),
+    *(f"flowiid.common.{name}" for name in ("parallel", "places", "progress", "receipts", "registry", "settings")),
+    "flowiid.common.tracking",
     "flowiid.data.card",
     "flowiid.models.checkpoint",
     "flowiid.pipelines.layout",
     "flowiid.pipelines.raw_paths",
+    "flowiid.pipelines.splits",  # a stamp holds the listing that they give
 }
 _WHOLE = "*"
 
@@ -35,10 +38,14 @@ def code_hashes(*roots: Any) -> dict[str, str]:
 
     A root may also be written `module:name`, which imports nothing.
     """
-    waiting = [_address(root) for root in roots if root is not None]
+    roots = tuple(root for root in roots if root is not None)
+    waiting = [_address(root) for root in roots]
     packages = {"flowiid", *(module.partition(".")[0] for module, _ in waiting)}
     seen: set[tuple[str, str]] = set()
     reached: dict[str, dict[str, str]] = defaultdict(dict)
+    for root, (module, name) in zip(roots, waiting, strict=True):
+        if callable(root) and _source_file(module) is None:  # as in a notebook
+            reached[module][name] = pickled_state(root)
     while waiting:
         module, name = address = waiting.pop()
         if address in seen or module in _BYSTANDERS or not (outline := _outline(module, packages)):

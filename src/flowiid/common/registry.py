@@ -6,12 +6,14 @@ A name is all that a protocol, a checkpoint or a result can say, so none of them
 import os
 import pkgutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from flowiid.common.errors import FlowIIDError, describe_failure
+from flowiid.common.places import workspace_root
+from flowiid.common.settings import read_yaml
 
 Item = TypeVar("Item")
 
@@ -47,6 +49,8 @@ class Registry(Generic[Item]):
         self._load_built_in()
         if name not in self._items:
             load_plugins(filter(None, os.environ.get(PLUGINS, "").split(os.pathsep)))
+        if name not in self._items and (root := workspace_root()) and (root / "params.yaml").exists():
+            load_listed_plugins(read_yaml(root / "params.yaml"), root)
         if name not in self._items and name in (installed := self._entry_points()).names:
             try:
                 item = installed[name].load()
@@ -78,6 +82,11 @@ class Registry(Generic[Item]):
         from importlib.metadata import entry_points
 
         return entry_points(group=f"flowiid.{self.kind}s")
+
+
+def load_listed_plugins(params: Mapping[str, Any], root: Path) -> None:
+    if isinstance(plugins := params.get("plugins"), list):
+        load_plugins(root / Path(str(plugin)).expanduser() for plugin in plugins)
 
 
 def load_plugins(paths: Iterable[str | Path]) -> None:

@@ -57,6 +57,11 @@ class Versioned(Settings):
         return super().parse(values, origin)
 
 
+def as_list(value: object) -> object:
+    """Let one item, or none, stand for a list."""
+    return [] if value is None else [value] if isinstance(value, str | Path) else value
+
+
 def _describe(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] != "extra_forbidden":

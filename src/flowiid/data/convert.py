@@ -20,6 +20,7 @@ from flowiid.common.outputs import publish, require_replaceable
 from flowiid.common.parallel import parallel_map
 from flowiid.common.progress import progress
 from flowiid.data.card import dataset_card
+from flowiid.data.contents import training_marks
 from flowiid.data.data_settings import ConvertSettings, Recipe
 from flowiid.data.recipe import apply_recipe
 from flowiid.data.sample import SPLITS, Frame
@@ -50,10 +51,13 @@ def _convert_frame(source: Source, recipe: Recipe, root: Path, frame: Frame) -> 
     image = frame.files.get("image")
     row = {"key": frame.key, "scene": frame.scene, "split": frame.split, "source_file": image.name if image else None}
     try:
-        sample, scale = apply_recipe(read_frame(source, frame), recipe)
+        raw = read_frame(source, frame)
+        sample, scale = apply_recipe(raw, recipe)
     except FlowIIDError as error:
         return row | {"rejected": str(error).replace(f"{root}/", "")}, {}
-    return row | {"tonemap_scale": scale, "valid_share": float(sample.mask.mean())}, encode(sample)
+    marks = " ".join(training_marks(frame, raw, with_files=not source.corpus))
+    facts = {"tonemap_scale": scale, "valid_share": float(sample.mask.mean()), "marks": marks}
+    return row | facts, encode(sample)
 
 
 def _state_of(frames: list[Frame]) -> str:

@@ -44,6 +44,10 @@ def without_light(name: str) -> str:
     return re.sub(r"(?i)[_/]light\d+$", "", name)
 
 
+def is_settings_file(file: File, stem: str) -> bool:
+    return file.stem.lower() == stem and file.suffix in (".yaml", ".yml")
+
+
 def add_file(files: dict[str, File], role: str, file: File) -> None:
     """Record a file. Of two for one role, unpacked beats zipped and float beats integer; a tie is an error."""
 

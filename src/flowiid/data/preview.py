@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from flowiid.common.files import atomic
+from flowiid.common.outputs import single_file
 from flowiid.data.shards import ShardFolder
 from flowiid.imaging.color import as_rgb, decode, encode_srgb
 from flowiid.imaging.resize import resize_area
@@ -42,5 +42,5 @@ def preview(root: Path, out: Path, columns: int = 10) -> None:
     for axes, (title, values) in zip(below.subplots(1, 4), histograms.items(), strict=True):
         axes.hist(values, 40, range=None if "log" in title else (0, 1))
         axes.set(title=title, yticks=[])
-    with atomic(out) as scratch:
+    with single_file(out) as scratch:
         figure.savefig(scratch, dpi=100)

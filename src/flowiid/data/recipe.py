@@ -31,6 +31,14 @@ def resize_mask(mask: Mask, size: Size, resize: Callable[[Image, Size], Image] =
     return np.ones(size, bool) if mask.all() else resize(mask.astype(np.float32), size) > 0.99
 
 
+def diffuse_image(sample: Sample) -> Image:
+    """Return albedo × shading, as well as the dataset knows it."""
+    truth = sample.truth
+    if "shading" in truth and not sample.rough_shading:
+        return truth["albedo"] * truth["shading"]
+    return np.maximum(sample.image - truth["residual"], 0) if "residual" in truth else sample.image
+
+
 def apply_recipe(sample: Sample, recipe: Recipe, size: Size | None = None) -> tuple[Sample, float]:
     """Return a sample whose image is exactly albedo × shading, and the tonemap scale. `size` replaces the crop."""
     if "albedo" not in sample.truth:
@@ -38,7 +46,7 @@ def apply_recipe(sample: Sample, recipe: Recipe, size: Size | None = None) -> tu
     side = None if size else recipe.size
     size = size or scaled(size_of(sample.image), side / min(size_of(sample.image)) if side else 1)
     # Averaging before dividing is faster, and a pixel that is not finite spoils only the pixel that it falls in.
-    image, albedo = resize_area(sample.image, size), resize_area(sample.truth["albedo"], size)
+    image, albedo = resize_area(diffuse_image(sample), size), resize_area(sample.truth["albedo"], size)
     with np.errstate(invalid="ignore", over="ignore"):
         mask = resize_mask(sample.mask, size) & np.isfinite(channel_mean(image + albedo)[..., 0])
     image, albedo = np.maximum(masked(image, mask), 0), np.maximum(masked(albedo, mask), 0)

@@ -40,6 +40,7 @@ class Sample:
     truth: Components
     judgements: Judgements | None = None
     hdr: bool = True  # False: the image is already in display range
+    rough_shading: bool = False  # the true shading is only near image / albedo, and the recipe takes the latter
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,7 @@ class Frame:
     split: Split
     files: dict[str, File] = field(default_factory=dict)  # by role: image, albedo, mask and so on
     problem: str | None = None  # why it cannot be read, where the listing already shows that
-    color_space: ColorSpace | None = None
+    color_space: ColorSpace | dict[str, ColorSpace | None] | None = None  # of its integer files, perhaps by role
 
     def sample(self, image: Image, mask: Mask | None = None, **truth: Image) -> Sample:
         """Return this frame's sample, as in `frame.sample(image, mask, albedo=albedo)`. No mask keeps every pixel."""

@@ -23,7 +23,7 @@ from flowiid.imaging.color import quantise
 
 INDEX, MANIFEST = "dataset.json", "manifest.parquet"
 MANIFEST_SCHEMA = pa.schema(
-    dict.fromkeys(("key", "scene", "split", "source_file", "rejected", "shard"), pa.string())
+    dict.fromkeys(("key", "scene", "split", "source_file", "rejected", "shard", "marks"), pa.string())
     | dict.fromkeys(("offset", "length"), pa.int64())
     | dict.fromkeys(("tonemap_scale", "valid_share"), pa.float64())
 )

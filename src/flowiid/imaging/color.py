@@ -1,15 +1,30 @@
 """Colour spaces, greys and tonemapping."""
 
+import re
 from functools import cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BeforeValidator
 
 Image = NDArray[np.floating[Any]]  # H×W×C
 Mask = NDArray[np.bool_]  # H×W
-ColorSpace = Literal["srgb", "linear"]
+ColorSpace = Literal["srgb", "linear", "gamma2.2"]  # the last is the pure power, as Marigold and RGB↔X use it
+COLOR_SPACES = get_args(ColorSpace)
+_GAMMA = 2.2
+
+
+def spelt_plainly(space: Any) -> Any:
+    """Take `sRGB`, `Gamma 2.2` or `gamma` as people write them."""
+    if not isinstance(space, str):
+        return space
+    plain = re.sub(r"[\s_-]", "", space.lower())
+    return "gamma2.2" if plain in ("gamma", "gamma22") else plain
+
+
+AnyColorSpace = Annotated[ColorSpace, BeforeValidator(spelt_plainly)]
 
 BRIGHTNESS = (0.3, 0.59, 0.11)
 
@@ -22,12 +37,24 @@ def linear_to_srgb(values: Image) -> Image:
     return np.where(values <= 0.0031308, values * 12.92, 1.055 * np.maximum(values, 0) ** (1 / 2.4) - 0.055)
 
 
+def linearised(values: Image, space: ColorSpace) -> Image:
+    if space == "linear":
+        return values
+    return srgb_to_linear(values) if space == "srgb" else np.maximum(values, 0) ** _GAMMA
+
+
+def in_space(image: Image, space: ColorSpace) -> Image:
+    if space == "linear":
+        return image
+    return linear_to_srgb(image) if space == "srgb" else np.maximum(image, 0) ** (1 / _GAMMA)
+
+
 def decode(codes: NDArray[np.unsignedinteger[Any]], space: ColorSpace) -> Image:
     """Turn 8- or 16-bit codes into linear light."""
     top = np.iinfo(codes.dtype).max
     if space == "linear":
         return np.divide(codes, top, dtype=np.float32)
-    table = srgb_to_linear(np.arange(top + 1) / top).astype(np.float32)
+    table = linearised(np.arange(top + 1) / top, space).astype(np.float32)
     return cv2.LUT(codes, table).reshape(codes.shape) if top == 255 else table[codes]
 
 

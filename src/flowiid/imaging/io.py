@@ -14,7 +14,7 @@ from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import atomic, write_atomic
 from flowiid.common.listing import File
 from flowiid.imaging import MAX_PIXELS
-from flowiid.imaging.color import ColorSpace, Image, Mask, as_rgb, channel_mean, decode, encode_srgb, quantise
+from flowiid.imaging.color import ColorSpace, Image, Mask, as_rgb, channel_mean, decode, encode_srgb, in_space, quantise
 
 FLOAT_SUFFIXES = (".npy", ".exr", ".hdr")
 IMAGE_SUFFIXES = (*FLOAT_SUFFIXES, ".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".webp")
@@ -122,7 +122,7 @@ def require_finite(image: Image, origin: object) -> None:
 
 
 def write_image(path: Path, image: Image, space: ColorSpace = "srgb", gain: float = 1.0, half: bool = False) -> None:
-    """Write by suffix. Float formats are linear; the others get 8-bit sRGB or 16-bit linear codes of gain × image."""
+    """Write by suffix. Float formats are linear; the others get codes of gain × image: 16 bits if linear, else 8."""
     if path.suffix == ".npy":
         with atomic(path) as scratch:
             np.save(scratch, image)
@@ -136,6 +136,8 @@ def write_image(path: Path, image: Image, space: ColorSpace = "srgb", gain: floa
             pyexr.write(scratch, {"default": image}, {"default": names}, precision, pyexr.ZIP_COMPRESSION)
     elif path.suffix == ".hdr":
         write_codes(path, as_rgb(image))
+    elif space == "gamma2.2":
+        write_codes(path, np.round(255 * np.minimum(in_space(image * gain, space), 1)).astype(np.uint8))
     else:
         write_codes(path, encode_srgb(image, gain) if space == "srgb" else quantise(image, gain))
 

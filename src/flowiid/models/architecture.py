@@ -38,10 +38,15 @@ class Architecture:
     brightest: float = 1.0  # its input is clipped here
     # The image loss is blind to scale. Shading that is learnt from it alone is levelled after the network.
     learns_scale: bool = False
+    plugin: str | None = None  # the module that registered it, which may have set the network's arguments
+
+    @property
+    def code(self) -> tuple[object, ...]:
+        return self.network, self.plugin
 
     def traits(self) -> dict[str, Any]:
         """Return all but its code."""
-        return {name: value for name, value in vars(self).items() if not callable(value)}
+        return {name: value for name, value in vars(self).items() if not callable(value) and name != "plugin"}
 
     def noise_shape(self, settings: Any, count: int, height: int, width: int) -> tuple[int, ...] | None:
         """Return the shape of the noise that a flow takes beside N×3×H×W images."""

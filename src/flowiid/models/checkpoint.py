@@ -12,8 +12,8 @@ from flowiid.common.files import digest, write_json
 from flowiid.common.hashes import content_hashes
 from flowiid.common.listing import File
 from flowiid.common.outputs import atomic_folder
-from flowiid.common.settings import Versioned
-from flowiid.models.architecture import AnyModelSettings, Architecture, architecture_of
+from flowiid.common.settings import Settings, Versioned
+from flowiid.models.architecture import ARCHITECTURES, AnyModelSettings, Architecture, architecture_of
 from flowiid.models.inference import Inference
 
 if TYPE_CHECKING:
@@ -22,6 +22,14 @@ if TYPE_CHECKING:
 WEIGHTS, CONFIG, CURVE = "model.safetensors", "config.json", "curve.csv"
 GRAPH = "model.onnx"  # only in a compact checkpoint
 BUILT_IN = {"flowiid-lite": Path(__file__).parent / "flowiid-lite"}
+
+
+class Provenance(Settings):
+    """All that a model has seen, each in the surest form that is known."""
+
+    marks: str = ""  # hashes of its training frames' contents, with spaces between
+    scenes: dict[str, list[str]] = Field(default_factory=dict)  # by source: those that have no marks
+    datasets: list[str] = Field(default_factory=list)  # those of which not even the scenes are known
 
 
 class CheckpointInfo(Versioned):
@@ -36,6 +44,7 @@ class CheckpointInfo(Versioned):
     # By source: every scene that training or its validation saw, back to the VAE.
     training_scenes: dict[str, list[str]] = Field(default_factory=dict)
     finetuned: bool = False
+    provenance: Provenance | None = None  # None: only the names above are known
 
     @property
     def architecture(self) -> Architecture:
@@ -109,10 +118,10 @@ class Checkpoint:
     def network(self) -> "nn.Module":
         import torch
 
-        build = self.info.architecture.network
+        architecture = self.info.architecture
         # Ours hold no tensor but their weights, so their random initialisation can be skipped.
-        with torch.device("meta" if build.__module__.startswith("flowiid.") else "cpu"):
-            network = build(self.info.model)
+        with torch.device("meta" if ARCHITECTURES.is_built_in(architecture.name) else "cpu"):
+            network = architecture.network(self.info.model)
         self.load_into(network)
         return network.eval()
 

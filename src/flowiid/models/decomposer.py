@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from flowiid.common.errors import FlowIIDError
+from flowiid.common.progress import say
 from flowiid.imaging.color import Image, Mask, as_rgb, channel_mean, masked, percentile, tonemap_scale
 from flowiid.imaging.resize import resize_area, scaled, size_of
 from flowiid.imaging.upsample import extend_outside, upsample_shading
@@ -32,21 +33,23 @@ class Decomposer:
     @classmethod
     def load(cls, model: str | Path, precision: str = "float32", **changes: object) -> Self:
         """Load a built-in model, a checkpoint or an ONNX file. `changes` replace its `Inference` settings."""
-        from flowiid.models.runtime.onnx_engine import load_onnx
+        from flowiid.models.runtime.compact import graph_fits
+        from flowiid.models.runtime.onnx_engine import Graph
 
         if Path(model).suffix.lower() == ".onnx":
-            engine, stored = load_onnx(Path(model))
-            info = stored.changed(inference=stored.inference.changed(**changes))
-            if info.inference.steps != stored.inference.steps or precision != "float32":
+            graph = Graph(Path(model))
+            info = graph.info.changed(inference=graph.info.inference.changed(**changes))
+            if info.inference.steps != graph.info.inference.steps or precision != "float32":
                 raise FlowIIDError(f"{model} has its steps and precision built in. Use the checkpoint to change them.")
-            return cls(engine, info, Path(model))
+            return cls(graph, info, Path(model))
         checkpoint = Checkpoint.open(model)
         info = checkpoint.info.changed(inference=checkpoint.info.inference.changed(**changes))
-        graph = checkpoint.folder / GRAPH
-        if graph.exists() and precision == "float32":
-            engine, stored = load_onnx(graph)
-            if stored.inference.steps == info.inference.steps:
-                return cls(engine, info, checkpoint.folder / WEIGHTS)
+        if (checkpoint.folder / GRAPH).exists() and precision == "float32":
+            graph = Graph(checkpoint.folder / GRAPH)
+            if not graph_fits(graph, checkpoint):
+                say(f"{graph.path} was made from other weights than {WEIGHTS}, so it is not used.")
+            elif graph.info.inference.steps == info.inference.steps:
+                return cls(graph, info, checkpoint.folder / WEIGHTS)
         from flowiid.models.runtime.torch_engine import make_engine
 
         return cls(

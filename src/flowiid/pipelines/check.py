@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from flowiid.common.files import write_atomic
+from flowiid.pipelines.guard import require_disposable_outputs
 from flowiid.pipelines.layout import RENDERS, VAE, VERIFIED, WORK
 from flowiid.pipelines.params import Params
 from flowiid.pipelines.raw_paths import known_paths
@@ -14,7 +15,13 @@ REPLACED = WORK / "stamps"  # by their hash in dvc.lock: a stage that has not ru
 
 
 def check(params: Params) -> None:
-    write_stamps(params, stamp_texts(params, known_paths()))
+    write_stamps(params, checked_stamps(params, known_paths()))
+
+
+def checked_stamps(params: Params, paths: Mapping[str, Path]) -> dict[Path, str]:
+    """Return the stamps, if no mistake can be seen. This writes nothing."""
+    require_disposable_outputs(params, paths)
+    return stamp_texts(params, paths)
 
 
 def write_stamps(params: Params, texts: Mapping[Path, str]) -> None:
@@ -24,8 +31,13 @@ def write_stamps(params: Params, texts: Mapping[Path, str]) -> None:
             if held:
                 write_atomic(REPLACED / dvc_hash(held), held)
             write_atomic(path, text)
-    for folder in (RENDERS, VERIFIED, VAE.parent, *([VAE] if params.flows and not params.vaes else [])):
-        folder.mkdir(parents=True, exist_ok=True)  # stages depend on them, even if they are empty
+    for folder in folders_made(params):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def folders_made(params: Params) -> list[Path]:
+    """Stages depend on these, even if no stage writes to them."""
+    return [RENDERS, VERIFIED, VAE.parent, *([VAE] if params.flows and not params.vaes else [])]
 
 
 def dvc_hash(content: bytes) -> str:

@@ -1,5 +1,6 @@
 """DVC, in the current folder."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -30,6 +31,7 @@ def open_repo() -> Iterator[Any]:
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
+    logging.getLogger("dvc").setLevel(logging.WARNING)
     try:
         with Repo() as repo, repo.scm_context(quiet=True):
             yield repo

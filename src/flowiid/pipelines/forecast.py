@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flowiid.common.errors import some
-from flowiid.pipelines.check import REPLACED, dvc_hash
+from flowiid.pipelines.check import REPLACED, dvc_hash, folders_made
 from flowiid.pipelines.dvc_calls import locked_stages, open_repo
 from flowiid.pipelines.graph import Node, our_stages
 from flowiid.pipelines.layout import STAMPS
 from flowiid.pipelines.params import Params
+from flowiid.pipelines.release import OUT_OF_DATE
 
 _DATA = {
     "data": "its raw data changed",
@@ -31,13 +32,15 @@ def forecast(params: Params, stamps: Mapping[Path, str]) -> list[Rerun]:
     locked, nodes = locked_stages(), {node.address: node for node in our_stages(params) if node.address != "check"}
     with open_repo() as repo:
         stages = {stage.addressing: stage for stage in repo.index.stages if stage.addressing != "check"}
-        changes = {address: list(_changes_on_disk(stage)) for address, stage in stages.items()}
+        changes = {address: list(_changes_on_disk(stage, folders_made(params))) for address, stage in stages.items()}
         for address, stage in stages.items():
             if "flowiid stage " not in str(stage.cmd):  # the user's own
                 nodes[address] = Node(address, *([_relative(x) for x in xs] for xs in (stage.deps, stage.outs)))
     before = {address: [other for other in nodes if _feeds(nodes[other], node)] for address, node in nodes.items()}
     reruns: dict[str, Rerun] = {}
     for address in TopologicalSorter(before).static_order():
+        if address in stages and stages[address].frozen:
+            continue
         if address not in locked and not (address in stages and stages[address].is_data_source):
             reasons = ["it has not run yet"]
         else:
@@ -64,16 +67,15 @@ def _feeds(first: Node, second: Node) -> bool:
     )
 
 
-def _changes_on_disk(stage: Any) -> Iterator[str]:
-    """What DVC itself sees. Stamps are left out, since `check` has yet to renew them."""
-    if stage.frozen:
-        return
+def _changes_on_disk(stage: Any, folders: list[Path]) -> Iterator[str]:
+    """What DVC itself sees. `check` has yet to renew the stamps, and to make those `folders` that are absent."""
     if stage.always_changed:
         yield "it runs every time"
     elif stage.changed_stage():
         yield "its command changed"
     for entry in (*stage.deps, *stage.outs):
-        if not _relative(entry).is_relative_to(STAMPS):
+        path = _relative(entry)
+        if not path.is_relative_to(STAMPS) and (path.exists() or path not in folders):
             for state in entry.status().values():
                 if isinstance(state, dict):  # parameters, by name
                     yield f"{some(state)} changed in {_relative(entry)}"
@@ -87,6 +89,9 @@ def _stamp_changes(path: Path, locked_hash: str | None, text: str) -> Iterator[s
     held = (file.read_bytes() for file in (path, REPLACED / str(locked_hash)) if file.exists())
     if (earlier := next((content for content in held if dvc_hash(content) == locked_hash), None)) is None:
         yield "its settings, code or data changed"
+        return
+    if earlier.decode() == OUT_OF_DATE:
+        yield "it was out of date before the upgrade"
         return
     old, new = (dict(_leaves(json.loads(stamp))) for stamp in (earlier, text))
     changed = sorted(place for place in old.keys() | new.keys() if old.get(place) != new.get(place))

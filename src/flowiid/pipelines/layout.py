@@ -4,6 +4,7 @@ from pathlib import Path
 
 PARAMS, PIPELINE, LOCK = "params.yaml", "dvc.yaml", "dvc.lock"
 STAMPS, WORK, PROTOCOLS = Path("stamps"), Path(".work"), Path("benchmarks/protocols")
+PINS = Path("pipelines/splits")
 RENDERS, SHARDS, VERIFIED = Path("data/renders"), Path("data/shards"), Path("data/verified")
 MIX, ROSTER = Path("data/mix.json"), Path("data/roster.json")
 MODELS, TRAINED, VAE = Path("models"), Path("models/_trained"), Path("models/vae")

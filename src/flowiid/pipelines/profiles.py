@@ -10,7 +10,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import digest
 from flowiid.common.progress import say
-from flowiid.common.registry import load_plugins
+from flowiid.common.registry import load_listed_plugins
 from flowiid.common.resources import TEMPLATE
 from flowiid.common.settings import parse_yaml, read_yaml, yaml_text
 from flowiid.models.architecture import changed_model
@@ -18,6 +18,7 @@ from flowiid.pipelines.layout import PARAMS
 from flowiid.pipelines.params import Params
 
 _HEADER = re.compile(r"# Written from the profile .* \((\w+)\)")
+_HEADER_LINES = 2  # any other comment is the user's
 _MAX_EXTENDS = 8
 Values = dict[str, Any]
 
@@ -34,15 +35,10 @@ def merged(base: Values, changes: Values) -> Values:
 def _changed(base: Values, changes: Values, root: Path) -> Values:
     """Merge whole sets of parameters. Their `model` follows its architecture, which a plugin may define."""
     result = merged(base, changes)
-    _load_plugins(result, root)
+    load_listed_plugins(result, root)
     if changes.get("model") and isinstance(changes["model"], dict) and isinstance(base.get("model"), dict):
         result["model"] = merged({}, changed_model(base["model"], changes["model"]))
     return result
-
-
-def _load_plugins(values: Values, root: Path) -> None:
-    if isinstance(plugins := values.get("plugins"), list):
-        load_plugins(root / Path(str(plugin)).expanduser() for plugin in plugins)
 
 
 def _profile_values(name: str, root: Path, depth: int = 0) -> Values:
@@ -89,7 +85,7 @@ def with_changes(params: Params, assignments: Iterable[str], root: Path = Path()
 
 def load_params(root: Path = Path()) -> Params:
     values = read_yaml(root / PARAMS)
-    _load_plugins(values, root)
+    load_listed_plugins(values, root)
     params = Params.parse(values, PARAMS)
     if absent := [name for name in Params.model_fields if name not in values and name != "plugins"]:
         raise FlowIIDError(
@@ -115,8 +111,9 @@ def params_text(params: Params, profile: str) -> str:
 def require_unedited(root: Path) -> None:
     path = root / PARAMS
     if path.exists():
-        header = _HEADER.search(path.read_text("utf-8", "replace"))
-        if not header or header[1] != digest(read_yaml(path)):
+        text = path.read_text("utf-8", "replace")
+        header, comments = _HEADER.search(text), re.findall(r"(?m)(?:^|\s)#", re.sub(r"'[^'\n]*'", "", text))
+        if not header or header[1] != digest(read_yaml(path)) or len(comments) > _HEADER_LINES:
             raise FlowIIDError(
                 f"{PARAMS} was edited, and --profile would overwrite it. Run without --profile, or add --force."
             )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pydantic import Field
+from ruamel.yaml import YAML
 
 from flowiid.common.errors import FlowIIDError, NotOnThisMachine
 from flowiid.common.files import write_atomic
@@ -38,7 +39,10 @@ def parse_paths(assignments: Iterable[str]) -> dict[str, Path]:
 
 
 def save_paths(root: Path, paths: dict[str, Path]) -> None:
-    write_atomic(root / PATHS, yaml_text(_Paths(data=paths).plain()))
+    """Add to the file, with whatever comments it has."""
+    document = (YAML().load(root / PATHS) if (root / PATHS).exists() else None) or {}
+    document.setdefault("data", {}).update({name: str(path) for name, path in paths.items()})
+    write_atomic(root / PATHS, yaml_text(document))
 
 
 def no_path(name: str) -> FlowIIDError:

@@ -11,6 +11,7 @@ from flowiid.pipelines.layout import PIPELINE, WORK
 
 FIRST_RELEASE = "0.1.0"  # its dvc.yaml does not say
 UPGRADE_PLAN = WORK / "upgrade.json"  # there while an upgrade is unfinished
+OUT_OF_DATE = '{"upgraded": "and still to run"}\n'  # the stamp under which an upgrade records such a stage's output
 
 
 def release_of(root: Path) -> str:

@@ -28,9 +28,11 @@ def render(params: Params, name: str) -> None:
 
 def convert(params: Params, name: str) -> None:
     from flowiid.api.datasets import convert
+    from flowiid.pipelines.splits import source_of
 
-    scheduler = os.environ.get("FLOWIID_SCHEDULER")
-    convert(params.conversion(name), raw_folder(params, name), layout.SHARDS / name, scheduler=scheduler)
+    settings, scheduler = params.conversion(name), os.environ.get("FLOWIID_SCHEDULER")
+    source = source_of(settings.kind, name)
+    convert(settings, raw_folder(params, name), layout.SHARDS / name, scheduler=scheduler, source=source)
 
 
 def verify(params: Params, name: str) -> None:
@@ -125,16 +127,17 @@ def _score(params: Params, stage: str, name: str, targets: Mapping[str, Any]) ->
     """DVC deletes a stage's output before it runs, so known scores and predictions wait in .work."""
     from flowiid.api.bench import bench
     from flowiid.benchmarks.protocol import load_protocol
-    from flowiid.benchmarks.runner import prune_predictions
+    from flowiid.benchmarks.storage import prune_predictions
+    from flowiid.pipelines.splits import source_of
 
     benchmark, scores, predictions = params.benchmarks[name], layout.WORK / "scores", layout.WORK / "predictions"
-    protocol = load_protocol(benchmark.protocol, layout.PROTOCOLS)
+    protocol = load_protocol(benchmark.protocol, Path())
     bench(
         protocol,
         raw_folder(params, benchmark.data),
         targets,
         scores / stage / name,
-        source=protocol.source or params.conversion(benchmark.data).kind,
+        source=source_of(protocol.source or params.conversion(benchmark.data).kind, benchmark.data),
         extra=raw_folder(params, benchmark.extra) if benchmark.extra else None,
         subset=benchmark.subset,
         keep_predictions=benchmark.keep_predictions,

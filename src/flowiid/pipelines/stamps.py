@@ -19,14 +19,15 @@ from flowiid.common.files import digest, json_text
 from flowiid.common.hashes import content_hashes
 from flowiid.common.resources import PACKAGE, TEMPLATE
 from flowiid.data.sample import Frame
-from flowiid.data.sources import SOURCES, Source, list_frames
+from flowiid.data.sources import Source, list_frames
 from flowiid.models.architecture import ModelSettings, architecture_of, model_settings
 from flowiid.models.checkpoint import Checkpoint
 from flowiid.models.inference import Inference
 from flowiid.models.paper import vae_settings
-from flowiid.pipelines.layout import PROTOCOLS, STAMPS
+from flowiid.pipelines.layout import STAMPS
 from flowiid.pipelines.params import Params
 from flowiid.pipelines.raw_paths import raw_folder
+from flowiid.pipelines.splits import source_of
 from flowiid.training.training_settings import Training, require_trainable
 
 Stamp = dict[str, Any]
@@ -98,16 +99,16 @@ class _Stamps:
 
     def _convert(self, name: str) -> Stamp:
         settings = self.params.conversion(name)
-        source = SOURCES[settings.kind]
+        source = source_of(settings.kind, name)
         stamp: Stamp = {"settings": settings.model_dump(mode="json", exclude={"max_rejected"})}
         if name in self.params.renders:  # these are not there yet, and DVC follows their files
-            return stamp | {"code": _code("convert", source.read, source.list_frames)}
+            return stamp | {"code": _code("convert", *source.reading_code, source.list_frames)}
 
         def data() -> str:
             return _frames_digest(source, list_frames(source, raw_folder(self.params, name, self.paths)))
 
         return stamp | {
-            "code": _code("convert", source.read),
+            "code": _code("convert", *source.reading_code),
             "data": self._or_earlier(f"convert/{name}", "data", data),
         }
 
@@ -146,14 +147,14 @@ class _Stamps:
         for name in params.flows:
             model, training = params.variant(name)
             settings = {"model": model.plain(), "mix": mix}
-            yield f"flow/{name}", trained("flow", model, training, settings, architecture_of(model).network)
+            yield f"flow/{name}", trained("flow", model, training, settings, *architecture_of(model).code)
         for name, checkpoint in self.pretrained.items():
             yield f"pretrained/{name}", {"checkpoint": checkpoint}
         for name, tuning in params.finetunes.items():
             model, settings = self._model_of(name), tuning.model_dump(exclude={"inference"})
             yield (
                 f"finetune/{name}",
-                trained("finetune", model, params.finetune, settings, architecture_of(model).network),
+                trained("finetune", model, params.finetune, settings, *architecture_of(model).code),
             )
         for name in [*params.flows, *params.finetunes]:
             yield f"configure/{name}", {"settings": {"inference": self._inference_of(name).plain()}}
@@ -174,7 +175,9 @@ class _Stamps:
     def _identity(self, name: str, target: str) -> Stamp:
         """A method that cannot say whether it has changed runs every time."""
         try:
-            return {"target": target, "identity": resolve(target).identity or uuid.uuid4().hex}
+            method = resolve(target)
+            declared = digest(method.declaration.model_dump(mode="json", exclude={"files"}, exclude_defaults=True))
+            return {"target": target, "identity": method.identity or uuid.uuid4().hex, "declared": declared}
         except NotOnThisMachine as error:
             for benchmark in self.params.benchmarks:
                 earlier = (self.earlier(f"bench/{benchmark}", "methods") or {}).get(name, {})
@@ -184,10 +187,10 @@ class _Stamps:
 
     def _benchmark(self, name: str) -> Stamp:
         params, benchmark = self.params, self.params.benchmarks[name]
-        protocol = load_protocol(benchmark.protocol, PROTOCOLS)
-        source = SOURCES[protocol.source or params.conversion(benchmark.data).kind]
+        protocol = load_protocol(benchmark.protocol, Path())
+        source = source_of(protocol.source or params.conversion(benchmark.data).kind, benchmark.data)
         architectures = [architecture_of(self._model_of(model)) for model in params.models]
-        networks = [architecture.network for architecture in architectures]
+        networks = [root for architecture in architectures for root in architecture.code]
         datasets = [dataset for dataset in (benchmark.data, benchmark.extra) if dataset]
 
         def data() -> str:
@@ -196,8 +199,7 @@ class _Stamps:
             if len(folders) < len(datasets):
                 return digest([_frames_digest(source, list_frames(source, folder)) for folder in folders])
             listed = list_samples(protocol, folders[0], source, next(iter(folders[1:]), None), benchmark.subset)
-            lights = (frame for frames in listed.lights.values() for frame in frames)
-            return _frames_digest(source, [*listed.frames, *lights], listed.missing)
+            return _frames_digest(source, listed.views, listed.missing)
 
         listing = source.list_frames if set(datasets) & params.renders.keys() else None
         return {

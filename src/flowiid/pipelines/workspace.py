@@ -1,5 +1,6 @@
 """Creates a workspace, and runs its pipeline."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -7,14 +8,17 @@ from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unittest.mock import patch
 
 from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import write_atomic
 from flowiid.common.locks import exclusive
 from flowiid.common.places import workspace_root
+from flowiid.common.receipts import IN_STAGE
 from flowiid.common.resources import TEMPLATE
 from flowiid.pipelines import stages
-from flowiid.pipelines.dvc_calls import run_dvc
+from flowiid.pipelines.dvc_calls import locked_stages, run_dvc
+from flowiid.pipelines.graph import our_stages
 from flowiid.pipelines.layout import PARAMS, WORK
 from flowiid.pipelines.params import Params
 from flowiid.pipelines.profiles import load_params, load_profile, params_text, require_unedited
@@ -72,34 +76,41 @@ def _settings(root: Path, profile: str | None, data: Sequence[str], force: bool)
 
 
 def forecast_pipeline(profile: str | None, data: Sequence[str], force: bool) -> "list[Rerun]":
+    from flowiid.pipelines.check import checked_stamps
     from flowiid.pipelines.forecast import forecast
-    from flowiid.pipelines.stamps import stamp_texts
 
     params, paths = _settings(root := find_workspace(), profile, data, force)
     with chdir(root):
-        return forecast(params, stamp_texts(params, paths))
+        return forecast(params, checked_stamps(params, paths))
 
 
 def run_pipeline(profile: str | None, data: Sequence[str], force: bool) -> tuple[Path, Params]:
     """Bring the workspace up to date. Mistakes that can be seen beforehand change nothing."""
-    from flowiid.pipelines.stamps import stamp_texts
+    from flowiid.pipelines.check import checked_stamps
 
     params, paths = _settings(root := find_workspace(), profile, data, force)
+    given = parse_paths(data)
     with exclusive(root / WORK, inside=True), chdir(root):
-        if profile or data:
-            stamp_texts(params, paths)
+        checked_stamps(params, paths)
         if data:
-            save_paths(root, paths)
+            save_paths(root, given)
         if profile:
             write_atomic(root / PARAMS, params_text(params, profile))
         if run_dvc("repro"):
-            run_dvc(
-                "checkout", "--quiet", "--allow-missing"
-            )  # DVC deleted the failed stage's outputs before running it
-            raise FlowIIDError("The pipeline stopped. Earlier results are whole, and the next run goes on from here.")
+            raise FlowIIDError(f"The pipeline stopped. {_restore(params)}, and the next run goes on from here.")
         if not stages.tracking_receipt().exists():  # the results were pulled, or MLflow is another one now
             stages.track(params)
     return root, params
+
+
+def _restore(params: Params) -> str:
+    """Bring back the outputs that DVC deleted to run a stage that then failed, and say how that went."""
+    recorded = {Path(out["path"]) for stage in locked_stages().values() for out in stage.get("outs", [])}
+    outs = [out for stage in our_stages(params) for out in stage.outs if out in recorded]
+    if deleted := [str(out) for out in outs if not out.exists()]:
+        run_dvc("checkout", "--quiet", "--allow-missing", *deleted)
+    absent = [out for out in outs if not out.exists()]
+    return f"DVC's cache lacks the earlier {some(absent, 3)}" if absent else "Earlier results are whole"
 
 
 def run_stage(stage: str, names: list[str], launched: bool = False) -> None:
@@ -111,4 +122,5 @@ def run_stage(stage: str, names: list[str], launched: bool = False) -> None:
         if subprocess.run(command, shell=True, check=False).returncode:  # the launcher is the user's own shell text
             raise FlowIIDError(f"This failed: {command}")
     else:
-        getattr(stages, stage)(params, *names)
+        with patch.dict(os.environ, {IN_STAGE: stage}):
+            getattr(stages, stage)(params, *names)

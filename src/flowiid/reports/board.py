@@ -1,13 +1,16 @@
-"""A board holds the methods that may be ranked together: those with one fingerprint."""
+"""A board holds the methods that may be ranked together: those with one fingerprint, that were scored alike."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
+from flowiid.benchmarks.calibration import agree
 from flowiid.benchmarks.results import TIMING, MethodRecord, Result, ResultRecord, find_results
+from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File
 from flowiid.common.settings import read_json
 from flowiid.data.sample import COMPONENTS
@@ -32,7 +35,9 @@ class Entry:
         facts = {
             "fine-tuned": declaration.finetuned,
             "multi-image": declaration.multi_image,
+            "levelled": self.record.levelled,
             "trained on test scenes": bool(self.record.seen_test_scenes),
+            self.record.outdated or "": bool(self.record.outdated),
         }
         return [mark for mark, holds in facts.items() if holds]
 
@@ -84,31 +89,44 @@ def _entries(result: Result) -> Iterable[Entry]:
 def _ranked(entries: list[Entry], record: ResultRecord) -> list[Entry]:
     figure = ranking_figure(record)
     sign = -1 if record.metrics[figure[1]].higher_is_better else 1
-    errors = {
-        e.name: sign * e.figures[figure][0] for e in entries if figure in e.figures and not e.record.seen_test_scenes
-    }
+    errors = {e.name: sign * e.figures[figure][0] for e in entries if figure in e.figures and not e.record.why_unranked}
     ranks = {name: 1 + sum(other < error for other in errors.values()) for name, error in errors.items()}
     return sorted((replace(e, rank=ranks.get(e.name)) for e in entries), key=lambda e: (e.rank is None, e.rank or 0))
 
 
+def _comparable(first: Result, second: Result) -> bool:
+    rows = [[row for row in result.record.methods.values() if not row.outdated] for result in (first, second)]
+    return first.record.fingerprint == second.record.fingerprint and all(
+        agree(one.calibration, other.calibration) for one, other in product(*rows)
+    )
+
+
 def load_boards(folders: Iterable[Path]) -> list[Board]:
-    groups: dict[str, list[Result]] = {}
-    for folder in folders:
-        for result in map(Result.open, find_results(folder)):
-            groups.setdefault(result.record.fingerprint, []).append(result)
-    protocols = Counter(results[0].record.protocol.name for results in groups.values())
-    boards = []
-    for fingerprint, results in groups.items():
+    groups: list[list[Result]] = []
+    for result in (Result.open(found) for folder in folders for found in find_results(folder)):
+        if not result.record.methods:
+            raise FlowIIDError(f"{result.folder} holds no scores. Run `flowiid bench` again.")
+        group = next((group for group in groups if all(_comparable(result, other) for other in group)), None)
+        if group is None:
+            groups.append(group := [])
+        group.append(result)
+    protocols = Counter(results[0].record.protocol.name for results in groups)
+    boards: list[Board] = []
+    for results in groups:
+        fingerprint = results[0].record.fingerprint
         entries: dict[str, Entry] = {}
         for result in results:
             for entry in _entries(result):
                 name = entry.name
                 while name in entries and entries[name].figures != entry.figures:  # one name, two methods
                     name = f"{name} ({result.folder.resolve().name})"
-                entries.setdefault(name, replace(entry, name=name))
+                if name not in entries or entries[name].record.outdated or entry.record.seen_test_scenes:
+                    entries[name] = replace(entry, name=name)
         shown = max(results, key=lambda result: len(result.record.pictured))
         record, name = shown.record, shown.record.protocol.name
         slug = name if protocols[name] == 1 else f"{name}-{fingerprint[:8]}"
+        if earlier := sum(board.record.fingerprint == fingerprint for board in boards):  # scored by other code
+            slug = f"{slug}-{earlier + 1}"
         boards.append(
             Board(
                 slug,

@@ -77,7 +77,7 @@ def _figure(entry: Entry, figure: Figure, best: float | None = None) -> Cell:
     if figure not in entry.figures:
         return Cell()
     value, low, high = entry.figures[figure]
-    return Cell(f"{value:.4f}", value, f"{low:.4f}–{high:.4f}", value == best and not entry.record.seen_test_scenes)
+    return Cell(f"{value:.4f}", value, f"{low:.4f}–{high:.4f}", value == best and not entry.record.why_unranked)
 
 
 def _parameters(entry: Entry) -> Cell:
@@ -86,7 +86,7 @@ def _parameters(entry: Entry) -> Cell:
 
 
 def leaderboard(board: Board, costs: bool = True) -> Table:
-    fair = [entry for entry in board.entries if not entry.record.seen_test_scenes]
+    fair = [entry for entry in board.entries if not entry.record.why_unranked]
     best = {
         figure: (max if board.higher_is_better(figure) else min)(
             (e.figures[figure][0] for e in fair if figure in e.figures), default=None
@@ -122,11 +122,9 @@ def mit_side_by_side(boards: list[Board]) -> Table | None:
         entries = [next((entry for entry in board.entries if entry.name == name), None) for board in shown]
         # A figure from scenes that the method was trained on would say nothing about the protocol.
         cells = [
-            _figure(e, (part, "lmse")) if e and not e.record.seen_test_scenes else Cell()
-            for e in entries
-            for part in parts
+            _figure(e, (part, "lmse")) if e and not e.record.why_unranked else Cell() for e in entries for part in parts
         ]
-        rows.append(Row(name, cells, [mark for mark in first.marks if "test" not in mark]))
+        rows.append(Row(name, cells, [mark for mark in first.marks if mark in ("fine-tuned", "multi-image")]))
     columns = [Column(board.title, f"{part.capitalize()} LMSE") for board in shown for part in parts]
     note = "Only the protocol changes along a row. A dash: not run, or trained on that protocol's test scenes."
     return Table("mit-protocols", "One name, several quantities: LMSE on MIT", columns, rows, note)

@@ -1,5 +1,6 @@
 """What a training reads, and what its checkpoint records of that."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 from flowiid.common.errors import FlowIIDError, some
 from flowiid.data.loader import Portion
 from flowiid.data.shards import ShardFolder
-from flowiid.models.checkpoint import CheckpointInfo
+from flowiid.models.checkpoint import CheckpointInfo, Provenance
 
 Mix = Mapping[str, float]  # shard folder or URL → weight
 
@@ -40,9 +41,30 @@ class Corpus:
         return ",".join(f"{portion.folder.digest()}×{portion.weight:g}" for portion in self.training)
 
     def recorded_in(self, info: CheckpointInfo) -> CheckpointInfo:
-        scenes = {source: set(names) for source, names in info.training_scenes.items()}
+        """Add every frame that training and its validation see to what the model had seen before."""
+        before = info.provenance or Provenance(
+            scenes=info.training_scenes, datasets=[] if info.training_scenes else info.trained_on
+        )
+        scenes, unmarked = (_as_sets(names) for names in (info.training_scenes, before.scenes))
+        marks = set(before.marks.split())
         for portion in self.training + self.validation:
-            scenes.setdefault(portion.folder.index.source, set()).update(row["scene"] for row in portion.rows)
+            source = portion.folder.index.source
+            for row in portion.rows:
+                scenes[source].add(row["scene"])
+                marks.update((row.get("marks") or "").split())
+                if not row.get("marks"):
+                    unmarked[source].add(row["scene"])
         names = [*info.trained_on, *(portion.folder.location.rpartition("/")[2] for portion in self.training)]
-        seen = {source: sorted(names) for source, names in scenes.items()}
-        return info.changed(training_scenes=seen, trained_on=list(dict.fromkeys(names)))
+        return info.changed(
+            trained_on=list(dict.fromkeys(names)),
+            training_scenes=_as_lists(scenes),
+            provenance=Provenance(marks=" ".join(sorted(marks)), scenes=_as_lists(unmarked), datasets=before.datasets),
+        )
+
+
+def _as_sets(names: Mapping[str, list[str]]) -> dict[str, set[str]]:
+    return defaultdict(set, {source: set(scenes) for source, scenes in names.items()})
+
+
+def _as_lists(names: Mapping[str, set[str]]) -> dict[str, list[str]]:
+    return {source: sorted(scenes) for source, scenes in names.items()}

@@ -18,7 +18,7 @@ def baseline(multi_image: bool = False) -> Callable[[Predictor], Predictor]:
     """Make a function a built-in method, named as it is with hyphens."""
 
     def register(function: Predictor) -> Predictor:
-        declaration = Declaration(color_space="linear", multi_image=multi_image, parameters=0)
+        declaration = Declaration(color_space="linear", free_scale=True, multi_image=multi_image, parameters=0)
         method = BuiltIn(lambda: Method(declaration, code_digest(function), lambda: function))
         METHODS.add_built_in(function.__name__.replace("_", "-"), method)
         return function

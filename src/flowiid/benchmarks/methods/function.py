@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from flowiid.benchmarks.methods import Declaration, Method, Query
-from flowiid.benchmarks.methods.identity import callable_state
+from flowiid.benchmarks.methods import Declaration, Method, Predictor, Query, Stated
+from flowiid.benchmarks.methods.declared import Stored, declared
 from flowiid.common.code import code_digest
-from flowiid.common.errors import FlowIIDError
+from flowiid.common.errors import FlowIIDError, NotOnThisMachine
 from flowiid.common.files import digest
-from flowiid.data.sample import COMPONENTS, Components
-from flowiid.imaging.color import linear_to_srgb, srgb_to_linear
-from flowiid.imaging.io import as_image, to_linear
+from flowiid.common.hashes import content_hashes, folder_digest
+from flowiid.common.listing import File
+from flowiid.common.object_state import callable_state
+from flowiid.data.sample import COMPONENTS
+from flowiid.imaging.io import as_image
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,36 +26,44 @@ def declare(**facts: Any) -> Callable[[Function], Function]:
 
     def attach(function: Function) -> Function:
         function.flowiid = declaration = Declaration.parse(facts, "declare()")  # type: ignore[attr-defined]
-        if declaration.version:
-            code_digest(function)  # reads its module now, while the file is still the code that runs
+        if declaration.version or declaration.files:
+            code_digest(_module_of(function))  # reads its module now, while the file is still the code that runs
         return function
 
     return attach
 
 
-def function_method(function: Any, reference: str | None = None) -> Method:
+def function_method(function: Any, stated: Stated, reference: str | None = None) -> Method:
     """`reference` is the `module:name` that it was imported by, if any."""
     if not callable(function):
         raise FlowIIDError(f"It is a {type(function).__name__}, not a callable.")
-    declaration, identity = getattr(function, "flowiid", Declaration()), None
-    if declaration.version:
-        code = code_digest(function, reference, _call)
-        identity = digest(reference or callable_state(function), code, declaration.plain())
-    return Method(declaration, identity, lambda: partial(_call, function, declaration))
+    declaration, identity = stated.over(getattr(function, "flowiid", Declaration())), None
+    # We cannot see what it loads, so its word is needed.
+    if declaration.version or declaration.files:
+        code = code_digest(_module_of(function), reference, _predictor)
+        facts = declaration.model_dump(mode="json", exclude={"files"}, exclude_defaults=True)
+        identity = digest(reference or callable_state(function), code, facts, list(map(_contents, declaration.files)))
+    return Method(declaration, identity, partial(_predictor, function, declaration))
 
 
-def _call(function: Callable[..., Any], declaration: Declaration, query: Query) -> Components:
-    srgb = declaration.color_space == "srgb"
-    # Copies, since a method that works in place must not change the truth or the next sample's lights.
-    image, *lights = (linear_to_srgb(image) if srgb else image.copy() for image in (query.image, *query.lights))
-    arguments = [image, query.mask.copy(), lights] if declaration.multi_image else [image, query.mask.copy()]
-    layers = {}
-    for component, layer in _by_component(function(*arguments), query.key).items():
-        origin = f"The {component} of {query.key}"
-        values = as_image(np.asarray(layer), origin)
-        linear = to_linear(values, declaration.color_space, origin)
-        layers[component] = srgb_to_linear(linear) if srgb and values.dtype.kind == "f" else linear
-    return layers
+def _module_of(function: Any) -> str | None:
+    return getattr(getattr(function, "func", function), "__module__", None)  # of a `partial`, what it wraps
+
+
+def _contents(path: Path) -> str:
+    if not (path := path.expanduser()).exists():
+        raise NotOnThisMachine(f"It declares the file {path}, which does not exist.")
+    return folder_digest(path) if path.is_dir() else content_hashes([File.at(path)])[File.at(path)]
+
+
+def _predictor(function: Callable[..., Any], declaration: Declaration) -> Predictor:
+    def run(query: Query) -> Stored:
+        # Copies, since a method that works in place must not change the truth or the next sample's lights.
+        lights = [[light.copy() for light in query.lights]] if declaration.multi_image else []
+        layers = _by_component(function(query.image.copy(), query.mask.copy(), *lights), query.key)
+        return {name: as_image(np.asarray(layer), f"The {name} of {query.key}") for name, layer in layers.items()}
+
+    return declared(run, declaration)
 
 
 def _by_component(returned: object, key: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A checkpoint or an ONNX file as a method."""
+"""One of our checkpoints, or its ONNX export, as a method."""
 
 from functools import partial
 from pathlib import Path
@@ -12,22 +12,22 @@ from flowiid.models.decomposer import Decomposer
 
 
 def declaration_of(info: CheckpointInfo) -> Declaration:
-    facts = info.model_dump(include={"trained_on", "training_scenes", "finetuned"})
+    facts = info.model_dump(include={"trained_on", "training_scenes", "provenance", "finetuned"})
     return Declaration(color_space="linear", parameters=info.parameters or None, **facts)
 
 
 def trained_method(model: str, **changes: Any) -> Method:
     """`changes` replace its `Inference` settings."""
     if Path(model).suffix.lower() == ".onnx":
-        from flowiid.models.runtime.onnx_engine import load_onnx
+        from flowiid.models.runtime.onnx_engine import Graph
 
-        info = load_onnx(Path(model))[1]
+        info = Graph(Path(model)).info
         files = weights = file_digest(Path(model))[:16]
     else:
         checkpoint = Checkpoint.open(model)
         info, files, weights = checkpoint.info, checkpoint.digest(), checkpoint.weights_digest()
     settings = info.inference.changed(**changes).plain() | {"checkpoint": weights}
-    code = code_digest(_load, info.architecture.network)
+    code = code_digest(_load, *info.architecture.code)
     identity = digest(files, settings, code, info.architecture.traits())
     return Method(declaration_of(info), identity, partial(_load, model, changes), settings=settings)
 

@@ -61,11 +61,13 @@ def from_archive(name: str, url: str) -> Fetcher:
         remote = order.locate(url)
 
         def run(advance: Advance) -> None:
-            if not (archive := order.folder / url.rpartition("/")[2]).exists():
-                remote.download(archive, advance)
-            unpack(archive, order.folder)
+            by_hand = order.folder / url.rpartition("/")[2]
+            downloaded = by_hand.with_name(f".{by_hand.name}")
+            if not (by_hand.exists() or downloaded.exists()):
+                remote.download(downloaded, advance)
+            unpack(by_hand if by_hand.exists() else downloaded, order.folder)
             order.receipt(name).touch()
-            archive.unlink()
+            downloaded.unlink(missing_ok=True)
 
         return [Download(remote.size, run)]
 

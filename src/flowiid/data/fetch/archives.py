@@ -1,5 +1,6 @@
 """Unpacks archives, never outside the target folder and never far beyond their own size."""
 
+import filecmp
 import shutil
 import tarfile
 import zipfile
@@ -29,6 +30,9 @@ def write_member(content: IO[bytes] | None, target: Path) -> None:
     assert content is not None
     with content, atomic(target) as scratch, scratch.open("wb") as stream:
         shutil.copyfileobj(content, stream)
+        stream.flush()
+        if target.exists() and not filecmp.cmp(target, scratch, shallow=False):
+            raise FlowIIDError(f"{target} differs from the dataset's own file. Move it away, and fetch again.")
 
 
 def _plan(members: Iterable[tuple[str, int]], archive: Path, folder: Path) -> dict[str, Path]:

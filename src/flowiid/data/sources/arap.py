@@ -27,7 +27,7 @@ def read(frame: Frame) -> Sample:
     if files["albedo"].suffix in FLOAT_SUFFIXES and (peak := truth["albedo"].max()) > 0:
         truth["albedo"] = truth["albedo"] / peak
     mask = read_image(files["mask"], "linear").mean(axis=2) > 0.5 if "mask" in files else None
-    return replace(frame.sample(image, mask, **truth), hdr=files["image"].suffix in FLOAT_SUFFIXES)
+    return replace(frame.sample(image, mask, **truth), hdr=files["image"].suffix in FLOAT_SUFFIXES, rough_shading=True)
 
 
 ARAP = built_in(
@@ -41,6 +41,7 @@ ARAP = built_in(
             "ARAP is fetched by hand, from https://perso.liris.cnrs.fr/nicolas.bonneel/intrinsicstar/ground_truth/. "
             "Put each scene's images, _albedo, _shading and _alpha files in {}."
         ),
+        aliases=("As Realistic As Possible", "Bonneel"),
         test_only=True,
     )
 )

@@ -129,6 +129,7 @@ HYPERSIM = built_in(
         license="cc-by-sa-3.0",
         fetch=fetch,
         official=official,
+        all_scenes=lambda root: {key.partition("/")[0] for key in official(root)},
         corpus=True,
     )
 )

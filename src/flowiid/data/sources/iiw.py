@@ -9,13 +9,15 @@ from pydantic import ConfigDict, Field
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File, list_files
+from flowiid.common.resources import TEMPLATE
 from flowiid.common.settings import Settings, read_json
 from flowiid.data.fetch import from_archive
 from flowiid.data.naming import add_file, missing
-from flowiid.data.sample import Frame, Judgements, Sample
+from flowiid.data.sample import Frame, Judgements, Sample, Split
 from flowiid.data.sources import Source, built_in
 from flowiid.imaging.io import read_rgb
 
+_TEST_IDS = TEMPLATE / "benchmarks" / "lists" / "iiw-test.txt"
 _LABELS = {"E": 0, "1": 1, "2": 2}
 
 
@@ -42,21 +44,22 @@ class _Annotation(_Record):
     intrinsic_comparisons: list[_Comparison]
 
 
+def official(_root: Path) -> dict[str, Split]:
+    """Only the test photographs are listed. Counting the files that are there would pick others once one is missing."""
+    return dict.fromkeys(_TEST_IDS.read_text().partition("\n")[2].split(), "test")
+
+
 def list_frames(root: Path) -> list[Frame]:
     photos: dict[str, dict[str, File]] = defaultdict(dict)
     for file in list_files(root):
         if file.stem.isdecimal() and (role := {".png": "image", ".json": "judgements"}.get(file.suffix)):
             add_file(photos[file.stem], role, file)
-    # The customary test split: every fifth id, sorted as text.
+    splits = official(root)
     return [
         Frame(
-            id,
-            id,
-            "train" if at % 5 else "test",
-            files,
-            missing(files, {"image": f"{id}.png", "judgements": f"{id}.json"}),
+            id, id, splits.get(id, "train"), files, missing(files, {"image": f"{id}.png", "judgements": f"{id}.json"})
         )
-        for at, (id, files) in enumerate(sorted(photos.items()))
+        for id, files in photos.items()
     ]
 
 
@@ -88,6 +91,8 @@ IIW = built_in(
         read,
         credit="Intrinsic Images in the Wild: Bell, Bala and Snavely, 2014.",
         license="other",
+        official=official,
+        aliases=("Intrinsic Images in the Wild",),
         fetch=from_archive("iiw", "http://labelmaterial.s3.amazonaws.com/release/iiw-dataset-release-0.zip"),
     )
 )

@@ -68,6 +68,7 @@ INTERIORVERSE = built_in(
             "Unpack dataset_85 and dataset_120, with train.txt, val.txt and test.txt, in {}."
         ),
         official=official,
+        all_scenes=official,
         corpus=True,
     )
 )

@@ -109,6 +109,7 @@ MID = built_in(
         license="cc-by-nc-sa-4.0",
         fetch=fetch,
         remark=remark,
+        aliases=("Multi-Illumination", "Multilum", "MIDIntrinsics", "Murmann"),
         corpus=True,
     )
 )

@@ -1,6 +1,7 @@
 """MIT Intrinsic Images, with Barron and Malik's split. A sample is `<object>` or `<object>_light<kk>`."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,7 @@ def read(frame: Frame) -> Sample:
     image, truth = _read_16_bits(files["image"]), {"albedo": _read_16_bits(files["albedo"])}
     if "shading" in files:
         truth["shading"] = channel_mean(_read_16_bits(files["shading"]))
-    return frame.sample(image, read_mask(files["mask"]), **truth)
+    return replace(frame.sample(image, read_mask(files["mask"]), **truth), rough_shading=True)
 
 
 MIT = built_in(
@@ -59,6 +60,8 @@ MIT = built_in(
         read,
         credit="MIT Intrinsic Images: Grosse, Johnson, Adelson and Freeman, 2009. For research use.",
         license="other",
+        aliases=("MIT Intrinsic", "MIT Berkeley", "Grosse"),
+        all_scenes=lambda _: TRAIN + TEST,
         fetch=from_archive("mit", "http://people.csail.mit.edu/rgrosse/intrinsic/intrinsic-data.tar.gz"),
     )
 )

@@ -10,10 +10,9 @@ import torch
 from torch import Tensor
 
 from flowiid.common.errors import FlowIIDError
-from flowiid.common.files import atomic
-from flowiid.common.outputs import atomic_folder
+from flowiid.common.outputs import atomic_folder, single_file
 from flowiid.models.checkpoint import GRAPH, Checkpoint, write_checkpoint
-from flowiid.models.runtime.onnx_engine import METADATA, load_onnx
+from flowiid.models.runtime.onnx_engine import METADATA, WEIGHTS_HASH, Graph
 from flowiid.models.runtime.torch_engine import Sampler
 
 TOLERANCE = 1e-3
@@ -44,8 +43,9 @@ def export_onnx(checkpoint: Checkpoint, out: Path, half: bool = False) -> float:
             verbose=False,
         )
     assert program is not None
-    omitted = {"training_scenes"} if half else None  # a compact checkpoint's config.json has them
+    omitted = {"training_scenes", "provenance"} if half else None  # a compact checkpoint's config.json has them
     program.model.metadata_props[METADATA] = checkpoint.info.changed().model_dump_json(exclude=omitted)
+    program.model.metadata_props[WEIGHTS_HASH] = checkpoint.weights_digest()
     program.model.graph.metadata_props.clear()
     for node in program.model.graph:
         node.metadata_props.clear()  # stack traces, with this machine's paths
@@ -53,10 +53,10 @@ def export_onnx(checkpoint: Checkpoint, out: Path, half: bool = False) -> float:
     del model.graph.value_info[:]  # a runtime infers these shapes itself
     if half:
         _store_as_half(model.graph)
-    with atomic(out) as scratch:
+    with single_file(out) as scratch:
         scratch.write_bytes(model.SerializeToString())
         inputs = example(5, 3)
-        expected, exported = sampler(*inputs).numpy(), load_onnx(scratch)[0](*(tensor.numpy() for tensor in inputs))
+        expected, exported = sampler(*inputs).numpy(), Graph(scratch)(*(tensor.numpy() for tensor in inputs))
         error = float(abs(exported - expected).max() / max(expected.max(), 1))
         if not error <= TOLERANCE * (10 if half else 1):
             raise FlowIIDError(f"The ONNX graph differs from torch by {error:.1e}, so {out} was not written.")

@@ -1,4 +1,4 @@
-"""Tells apart callables that share their code: closures of one function, or instances of one class."""
+"""Tells callables apart where no file does: closures of one function, instances of one class, a notebook's cells."""
 
 import hashlib
 import uuid
@@ -15,13 +15,13 @@ _states: WeakKeyDictionary[Callable[..., Any], str] = WeakKeyDictionary()
 def callable_state(function: Callable[..., Any]) -> str:
     with suppress(KeyError, TypeError):  # TypeError: it cannot be a weak key
         return _states[function]
-    state = _pickled_state(function)
+    state = pickled_state(function)
     with suppress(TypeError):
         _states[function] = state
     return state
 
 
-def _pickled_state(function: Callable[..., Any]) -> str:
+def pickled_state(function: Callable[..., Any]) -> str:
     """Hash what pickling would write. Nothing is stored, or ever loaded."""
     import cloudpickle
 
