@@ -94,6 +94,21 @@ stages:
 
   configure-finetune: {foreach: "${finetunes}", do: *configure}
 
+  own-mix:
+    foreach: ${own_models}
+    do:
+      cmd: flowiid stage own_mix ${key}
+      deps: ["stamps/own-mix/${key}.json", data/verified]
+      outs:
+        - data/mixes/${key}.json: {cache: false, persist: true}
+
+  own:
+    foreach: ${own_models}
+    do:
+      cmd: flowiid stage own ${key}
+      deps: ["stamps/own/${key}.json", "data/mixes/${key}.json"]
+      outs: ["models/${key}"]
+
   collect:
     cmd: flowiid stage collect
     deps: [stamps/collect.json, models, data/renders]

@@ -1,4 +1,4 @@
-# Written from the profile demo (7f06e833a0f14703).
+# Written from the profile demo (c7695755d46d967a).
 # Edit it freely: docs/pipeline.md explains each setting.
 format: 2
 plugins: []
@@ -14,6 +14,8 @@ private_sources: {}
 recipe:
   size: 128
   target: 0.8
+  shading: grey
+  true_image: false
   grey: least-squares
   white_balance: true
   min_albedo: 0.004
@@ -129,6 +131,7 @@ flows:
     model: {}
 pretrained: {}
 finetunes: {}
+own_models: {}
 methods:
 - flowiid-lite
 - constant-shading
@@ -140,6 +143,8 @@ benchmarks:
     data: rendered
     extra:
     subset: false
+    methods:
+    models:
     inference: {}
     keep_predictions:
 sweeps: {}

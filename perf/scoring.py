@@ -26,7 +26,7 @@ metrics: {lmse: {definition: grosse_lmse, window: 16}, rmse: {definition: rmse},
 """
 
 
-def _write_set(name: str, count: int) -> None:
+def write_set(name: str, count: int) -> None:
     for index in range(count):
         image, albedo, _ = layouts.scene(index % 5, 384, 512)
         shading = image.mean(axis=2, keepdims=True) / np.maximum(albedo.mean(axis=2, keepdims=True), 1e-3)
@@ -54,7 +54,7 @@ def _large_predictions() -> None:
     for component in ("albedo", "shading"):
         write_image(Path(f"4k-{component}.npy"), prediction)
     for count in (4, 16):
-        _write_set(name := f"large{count}", count)
+        write_set(name := f"large{count}", count)
         for path in Path(name, "mine").iterdir():
             path.unlink()
             path.hardlink_to(f"4k-{path.stem.partition('_')[2]}.npy")
@@ -77,7 +77,7 @@ def measure(mit: Path) -> None:
     Path("three.yaml").write_text(PROTOCOL)
     _large_predictions()
     for count in (15, 150):
-        _write_set(name := f"set{count}", count)
+        write_set(name := f"set{count}", count)
         jobs = lambda n=name: flowiid.bench("three.yaml", f"{n}/truth", f"{n}/mine"), lambda n=name: _private_script(n)
         ours, script = side_by_side(*jobs, rounds=1, warm=count == 15)
         row(f"`flowiid.bench()`, {count} predictions of 512×384", ours, None, "loop and scikit-image", script)

@@ -98,3 +98,10 @@ def test_equal_stems_are_kept_apart_and_a_bad_file_stops_nothing(photo):
     assert names == {f"{stem}_albedo.exr" for stem in ("A-jpg", "a-png", "a-png-2", "sub/é 1.5")}
     albedo, shading = (read_image(File.at(f"out/a-png_{part}.exr"), None) for part in ("albedo", "shading"))
     np.testing.assert_allclose(albedo * shading, srgb_to_linear(photo / 255), atol=1e-6)
+
+
+def test_a_black_surround_is_taken_for_no_object():
+    image = np.pad(layouts.scene(0)[0] + 0.01, ((9, 9), (9, 9), (0, 0)))
+    np.testing.assert_array_equal(
+        flowiid.decompose(image).shading, Decomposer.load("flowiid-lite")(image, image.any(axis=2)).shading
+    )

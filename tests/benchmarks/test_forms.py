@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from helpers import figure
@@ -41,6 +42,8 @@ FORMS = [
     ("bgr", each(lambda layer: layer[..., ::-1])),
     ("signed", each(lambda layer: 2 * layer - 1)),
     ("log", each(lambda layer: np.log(layer + 1e-9))),
+    ("padded-before", each(lambda layer: np.pad(layer, ((12, 0), (12, 0), (0, 0))))),
+    ("log-albedo", lambda albedo, shading: (np.log(albedo + 1e-9), shading)),
     ("log-shading", lambda albedo, shading: (albedo, np.log(shading))),
     ("inverse-shading", lambda albedo, shading: (albedo, 1 / (1 + shading))),
     ("reciprocal-shading", lambda albedo, shading: (albedo, 1 / shading)),
@@ -76,6 +79,15 @@ def test_a_form_is_refused_by_name_and_read_rightly_once_declared(mit, lite, for
     for component in ("albedo", "shading"):
         expected = figure(plain, "flowiid-lite", component)
         assert figure(result, "mine", component) == pytest.approx(expected, rel=0.2 if form == "cropped" else 1e-4)
+
+
+def test_padding_is_found_after_a_resize_too(mit, lite):
+    save(lite[1], each(lambda layer: resize_bilinear(padded(layer, 64), size_of(layer))))
+    with pytest.raises(FlowIIDError, match="declare `side_multiple: 64`"):
+        flowiid.bench(lite[0], mit, "mine")
+    Path("mine/method.yaml").write_text("side_multiple: 64")
+    result = flowiid.bench(lite[0], mit, "mine")
+    assert figure(result, "mine", "shading") == pytest.approx(figure(lite[1], "flowiid-lite", "shading"), rel=0.3)
 
 
 def test_a_callable_meets_the_same_check_and_can_waive_it(mit, lite):
@@ -139,7 +151,7 @@ def samples_of(name, shared):
 def test_no_built_in_method_raises_a_false_alarm(shared, dataset):
     samples = list(samples_of(dataset, shared))
     assert samples
-    for name in (name for name in METHODS.names() if not name.startswith("marigold")):
+    for name in (name for name in METHODS.names() if not name.startswith(("marigold", "careaga"))):
         method = resolve(name)
         predict, usable = method.load(), [pair for pair in samples if pair[1] or not method.declaration.multi_image]
         findings = [(s.key, examine(s, predict(Query(s.key, s.image, s.mask, lights)))) for s, lights in usable]
@@ -151,6 +163,8 @@ def test_two_files_for_one_sample_must_show_the_same(mit, lite):
     save(plain, lambda albedo, shading: (albedo, shading))
     for path in Path("mine").glob("*_albedo.npy"):
         write_image(Path("mine/previews", path.name).with_suffix(".png"), np.load(path), gain=0.7)
+        stretched = cv2.normalize(np.load(path), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+        cv2.imwrite(f"mine/previews/{path.stem}.jpg", stretched[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 75])
     assert figure(flowiid.bench(protocol, mit, "mine"), "mine") == figure(plain, "flowiid-lite")
     Path("mine/gt").mkdir()
     shutil.copyfile(mit / "data/box/reflectance.png", "mine/gt/box_albedo.png")

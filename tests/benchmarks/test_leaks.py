@@ -75,6 +75,8 @@ def two_objects(tmp_path_factory):
         ({"trained_on": "the MIT intrinsic images dataset"}, ["box"]),
         ({"trained_on": ["mit-train"], "training_scenes": {"mit": []}}, ["box"]),
         ({"training_scenes": {"MIT": ["Deer"]}}, ["deer"]),
+        ({"training_scenes": {"folder": ["deer", "kitchen"]}}, ["deer"]),
+        ({"training_scenes": {"mit": ["data/deer/diffuse.png"]}}, ["deer"]),
         ({"training_scenes": {"mti": ["deer_light01"]}}, ["deer"]),
         ({"training_scenes": {"mit": list(TRAIN + TEST)}}, ["box", "deer"]),
         ({"trained_on": ["MIT"], "training_scenes": {"mit": ["apple"]}}, []),
@@ -83,6 +85,14 @@ def two_objects(tmp_path_factory):
 )
 def test_where_only_names_are_known_they_decide(mit, two_objects, facts, expected):
     assert seen(declared(two_objects, mit, **facts), "rival") == expected
+
+
+@pytest.mark.parametrize("name", ["kitchen", "test/kitchen", "kitchen/view0.exr", "test/kitchen/view0"])
+def test_a_scene_may_be_named_by_its_path(name):
+    for scene in ("kitchen", "hall"):
+        for role, layer in zip(("", "_albedo"), layouts.scene(0), strict=False):
+            write_image(Path(f"rooms/test/{scene}/view0{role}.exr"), layer)
+    assert seen(declared("holdout", "rooms", training_scenes={"rooms": [name]}), "rival") == ["kitchen"]
 
 
 def test_a_misspelt_scene_is_an_error(mit, two_objects):

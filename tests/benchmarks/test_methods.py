@@ -200,15 +200,50 @@ def tiny_marigold(folder, albedo_space):
     ).save_pretrained(folder)
 
 
-def test_marigold_follows_its_target_properties(renders):
+def test_marigold_runs_at_the_size_and_gamma_of_its_own_evaluation(monkeypatch):
+    from diffusers import MarigoldIntrinsicsPipeline
+
     tiny_marigold("linear", "linear")
-    shutil.copytree("linear", "srgb")
-    index = json.loads(Path("srgb/model_index.json").read_text())
+    shutil.copytree("linear", "gamma")
+    index = json.loads(Path("gamma/model_index.json").read_text())
     index["target_properties"]["albedo"]["prediction_space"] = "srgb"
-    Path("srgb/model_index.json").write_text(json.dumps(index))
-    result = flowiid.bench("holdout", renders, ["linear", "srgb"])
-    assert lmse(result, "linear", "shading") == lmse(result, "srgb", "shading")
-    assert lmse(result, "linear") != lmse(result, "srgb")
+    Path("gamma/model_index.json").write_text(json.dumps(index))
+    call, calls = MarigoldIntrinsicsPipeline.__call__, []
+    monkeypatch.setattr(
+        MarigoldIntrinsicsPipeline,
+        "__call__",
+        lambda *given, **named: calls.append((given, named)) or call(*given, **named),
+    )
+    image = np.random.default_rng(0).random((24, 20, 3), np.float32)
+    linear, gamma = (flowiid.decompose(image, name) for name in ("linear", "gamma"))
+    np.testing.assert_allclose(calls[0][0][1], image ** (1 / 2.2), rtol=1e-5)
+    assert calls[0][1]["processing_resolution"] == 0
+    np.testing.assert_array_equal(gamma.shading, linear.shading)
+    np.testing.assert_allclose(gamma.albedo, linear.albedo**2.2, rtol=1e-5)
+
+
+def test_careagas_package_is_called_as_its_source_says(monkeypatch):
+    """A stand-in with the package's signatures and keys. Its shading is a random constant, near 3."""
+    Path("intrinsic").mkdir()
+    Path("intrinsic/pipeline.py").write_text(
+        "import numpy as np\n"
+        "def load_models(path, stage=4, device='cuda'): return path\n"
+        "def run_gray_pipeline(models, img_arr, maintain_size=False, linear=False, device='cuda'):\n"
+        "    assert (models, maintain_size, linear) == ('paper_weights', True, True) and img_arr.max() <= 1\n"
+        "    shading = np.full(img_arr.shape[:2], 3 + 1e-3 * np.random.rand())\n"
+        "    return {'gry_alb': img_arr / shading[..., None], 'gry_shd': 1 / (1 + shading)}\n"
+        "def run_pipeline(models, img_arr, linear=False, device='cuda'):\n"
+        "    assert (models, linear) == ('v2', True)\n"
+        "    return {'hr_alb': img_arr.repeat(2, 0) / 3, 'hr_shd': 3 + 0 * img_arr.repeat(2, 0)}"
+    )
+    image = np.full((8, 8, 3), 5, np.float32)
+    with pytest.raises(FlowIIDError, match="compphoto/Intrinsic"):
+        flowiid.decompose(image, "careaga-2023")
+    monkeypatch.syspath_prepend(Path.cwd())
+    for name in ("careaga-2023", "careaga-2024"):
+        albedo, shading = flowiid.decompose(image, name)
+        np.testing.assert_allclose(albedo * shading, image, rtol=1e-5)
+        np.testing.assert_array_equal(flowiid.decompose(image, name).shading, shading)
 
 
 def test_closures_of_one_function_are_different_methods(renders):

@@ -12,7 +12,7 @@ from flowiid import FlowIIDError
 from flowiid.benchmarks.protocol import PROTOCOLS, load_protocol
 from flowiid.benchmarks.selection import select
 from flowiid.data.sources import SOURCES
-from flowiid.imaging.io import write_codes
+from flowiid.imaging.io import write_codes, write_image
 
 
 @pytest.fixture(scope="module")
@@ -187,3 +187,24 @@ def test_pngs_for_viewing_are_not_scored_by_their_scale(tmp_path):
     command("decompose", "inputs", "--out", "mine")
     with pytest.raises(FlowIIDError, match="--format exr"):
         flowiid.bench("arap-flowiid", data, "mine")
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        ("masked: true", (4 + 2.25 + 1) / 3),
+        ("clip_predictions: true", (1 + 0.25 + 0) / 3),
+        ("max_shading: 0.99", (4 + 2.25) / 2),
+        ("min_value: 0.004", (2.25 + 1) / 2),
+    ],
+)
+def test_each_preparation_leaves_out_what_it_says(setting, expected):
+    """The true shading is 0, 0.5 and 1, and the prediction 2."""
+    shading = np.float32([[0, 0.5, 1]])[..., None]
+    for role, layer in {"": shading, "_albedo": np.ones_like(shading), "_shading": shading}.items():
+        write_image(Path(f"raw/test/a{role}.npy"), layer)
+    Path("mine.yaml").write_text(
+        f"name: mine\nprepare: {{{setting}}}\nmetrics: {{rmse: {{definition: rmse_unscaled, components: [shading]}}}}"
+    )
+    result = flowiid.bench("mine.yaml", "raw", lambda image, mask: (None, np.full(mask.shape, 2.0)))
+    assert result.summary["value"][0] == pytest.approx(expected**0.5)

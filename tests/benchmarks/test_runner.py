@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import figure, replace_in, shell
+from helpers import contents, figure, replace_in, shell
 
 import flowiid
 from flowiid import FlowIIDError
@@ -164,3 +164,22 @@ def test_a_metrics_options_are_checked():
         Path("mine.yaml").write_text(PROTOCOL.replace("window: 8", option))
         with pytest.raises(FlowIIDError, match=message):
             flowiid.bench("mine.yaml", "data", "chromaticity")
+
+
+def test_a_method_that_works_in_place_changes_no_truth():
+    def in_place(image, mask):
+        mask[:12] = False
+        return np.square(image, out=image), None
+
+    copying = {"in_place": lambda image, mask: (image**2, None)}
+    first, second = (
+        flowiid.bench("mine.yaml", "data", method, out) for method, out in ((in_place, "a"), (copying, "b"))
+    )
+    pd.testing.assert_frame_equal(first.scores, second.scores)
+    assert contents("a/truth") == contents("b/truth")
+
+
+def test_a_component_that_is_given_for_some_samples_only_is_an_error():
+    shadings = iter([None, *[np.ones((24, 24))] * 11])
+    with pytest.raises(FlowIIDError, match="other components for s01"):
+        flowiid.bench("mine.yaml", "data", lambda image, mask: (image, next(shadings)))

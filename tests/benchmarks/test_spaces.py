@@ -82,6 +82,26 @@ def test_floats_from_srgb_inputs_must_say_what_they_are():
     assert error("mine", color_space="srgb") < 1e-12
 
 
+def test_encoded_floats_of_another_range_or_beside_codes_are_questioned():
+    for values, message in ((2 * ENCODED["srgb"] ** 3 - 1, r"\[signed\]"), (255 * ENCODED["srgb"], r"\[0, 255\]")):
+        write_image(Path("mine/a_albedo.npy"), values)
+        with pytest.raises(FlowIIDError, match=message):
+            error("mine", color_space="srgb")
+    write_image(Path("mine/a_shading.png"), ALBEDO)
+    with pytest.raises(FlowIIDError, match=r"a_albedo\.npy too, or is it linear"):
+        error("mine", color_space="srgb")
+
+
+def test_a_graphs_weights_may_lie_beside_it_and_count():
+    for factor in (1, 2):
+        Path("mine/net.data").unlink(missing_ok=True)
+        model = onnx.load(identity_graph("albedo"))
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.full((1, 3, 1, 1), factor, np.float32), "w"))
+        model.graph.node[0].CopyFrom(onnx.helper.make_node("Mul", ["x", "w"], ["albedo"]))
+        onnx.save(model, "mine/net.onnx", save_as_external_data=True, location="net.data", size_threshold=0)
+        assert error("mine/net.onnx", out="out") == pytest.approx((factor - 1) * np.mean(ALBEDO**2), abs=1e-6)
+
+
 def test_the_floats_of_a_released_decompose_folder_stay_linear():
     Path("mine/method.yaml").write_text('{"color_space": "srgb", "rescaled": true, "version": "0123456789abcdef"}')
     write_image(Path("mine/a_albedo.exr"), ALBEDO)

@@ -30,16 +30,18 @@ def test_two_callables_of_one_version_and_name_get_their_own_scores(renders, cap
 
 
 def test_an_edit_to_its_module_or_a_declared_file_is_seen(renders):
+    Path("nets").mkdir()  # without an __init__.py
+    Path("nets/config.py").write_text("POWER = 1.0")
     Path("power.txt").write_text("1.0")
     Path("stale_method.py").write_text(
-        "import flowiid, pathlib\n@flowiid.declare(files='power.txt')\ndef f(image, mask):\n"
-        "    return image ** (1.0 * float(pathlib.Path('power.txt').read_text())), None"
+        "import flowiid, pathlib\nfrom nets import config\n@flowiid.declare(files='power.txt')\ndef f(image, mask):\n"
+        "    return image ** (1.0 * config.POWER * float(pathlib.Path('power.txt').read_text())), None"
     )
     figures = [figure(bench(renders, "python:stale_method:f"), "mine")]
-    for file in ("power.txt", "stale_method.py"):
+    for file in ("power.txt", "stale_method.py", "nets/config.py"):
         replace_in(file, "1.0", "0.5")
         figures.append(figure(bench(renders, "python:stale_method:f"), "mine"))
-    assert len(set(figures)) == 3
+    assert len(set(figures)) == 4
 
 
 def test_a_failed_rerun_loses_its_rank_and_shows_its_own_traceback(renders):
@@ -83,7 +85,10 @@ def test_a_deleted_row_jams_nothing(renders):
     result = flowiid.bench("holdout", renders, ["chromaticity", "constant-albedo"], "out")
     shutil.rmtree(result.method_folder("chromaticity"))
     assert list(leaderboard("out").index) == ["constant-albedo"]
-    assert flowiid.bench("holdout", renders, "chromaticity", "out").summary.equals(result.summary)
+    shutil.rmtree("out/truth")
+    flowiid.bench("holdout", renders, "constant-albedo", "out")
+    assert list(Path("out/truth").rglob("*.jpg"))
+    assert flowiid.bench("holdout", renders, "chromaticity", "out").table.equals(result.table)
 
 
 def test_a_result_that_was_not_saved_gives_a_site_with_pictures(renders):

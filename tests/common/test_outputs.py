@@ -15,6 +15,7 @@ from flowiid.common import outputs
 from flowiid.common.locks import exclusive
 from flowiid.common.outputs import atomic_folder
 from flowiid.imaging.io import write_codes
+from flowiid.models.checkpoint import Checkpoint
 
 
 def photograph(path, seed):
@@ -105,6 +106,18 @@ def test_one_commands_output_is_not_anothers(renders):
         with pytest.raises(FlowIIDError, match="did not write"):
             command(*arguments)
     assert (contents("inputs"), contents(renders)) == before
+
+
+def test_a_checkpoint_is_never_replaced_by_what_is_made_from_it(shards):
+    Checkpoint.open("flowiid-lite").copy(Path("mine"))
+    before = contents("mine")
+    for arguments in (
+        ("model", "export", "mine", "--compact"),
+        ("train", "finetune", "--shards", shards, "--model", "mine", "--profile", "tiny"),
+    ):
+        with pytest.raises(FlowIIDError, match="what this command starts from"):
+            command(*arguments, "--out", "mine")
+    assert contents("mine") == before
 
 
 def test_decompose_keeps_a_users_method_file_and_the_results_of_a_namesake():

@@ -36,7 +36,15 @@ def test_a_place_never_depends_on_the_other_files():
 
 
 @pytest.mark.parametrize(
-    "pattern", ["room{:02d}_view{}", "room{:02d}_light_{}", "room{:02d}-{}", "room{:02d}/cam{}/frame0", "room{:02d}/{}"]
+    "pattern",
+    [
+        "room{:02d}_view{}",
+        "room{:02d}_light_{}",
+        "room{:02d}-{}",
+        "room{:02d}/cam{}/frame0",
+        "room{:02d}/{}",
+        "room{:02d}_view{}/0",
+    ],
 )
 def test_the_views_of_a_room_stay_together(pattern):
     pairs(*(pattern.format(room, view) for room in range(25) for view in range(3)))
@@ -56,6 +64,7 @@ def test_split_folders_by_their_usual_names():
     [
         ("train/a/cam0/0", "test/a/cam1/0"),
         ("train/a_view0", "test/a_view1"),
+        ("train/kitchen_1", "test/kitchen_2"),
         ("a/train/0", "a/test/1", "b/train/2"),
         ("train/Kitchen/0", "test/kitchen/1"),
     ],

@@ -180,3 +180,11 @@ def test_an_unaugmented_sample_is_the_stored_one(shards):
     rows = folder.rows()[:1]
     batch = Loader([Portion(folder, rows)], Augmentation(crop=48, flip=False), 1)[0]
     np.testing.assert_allclose(batch["albedo"][0], folder.read(rows[0]).albedo / 65535, atol=1e-7)
+
+
+def test_each_epoch_has_an_order_of_its_own(shards):
+    folder = ShardFolder(shards)
+    loader = Loader([Portion(folder, folder.rows("train"))], Augmentation(), 1)
+    first, second = ([loader.pick(start + at)[1]["key"] for at in range(18)] for start in (0, 18))
+    assert first != second
+    assert sorted(first) == sorted(second)

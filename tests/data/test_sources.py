@@ -19,7 +19,7 @@ from flowiid.data.sources import SOURCES, list_frames, read_frame
 from flowiid.data.sources.hypersim import read_split_file
 from flowiid.data.sources.mid import room_of
 from flowiid.imaging.hdf5 import read_hdf5
-from flowiid.imaging.io import write_image
+from flowiid.imaging.io import read_image, read_mask, write_codes, write_image
 
 
 def tars(folder):
@@ -135,3 +135,23 @@ def test_a_folder_needs_a_colour_space_for_integers_and_one_split_per_scene(tmp_
     shutil.copytree("train", "test")
     with pytest.raises(FlowIIDError, match="two splits: a"):
         list_frames(SOURCES["folder"], tmp_path)
+
+
+def test_the_recipe_clips_rescales_masks_whole_pixels_and_can_leave_the_light_its_colour():
+    albedo, mask = np.full((64, 64, 3), 2, np.float32), np.ones((64, 64), bool)
+    image = albedo * np.float32([3, 2, 1])
+    image[:2, :2] *= 50
+    mask[10, 10] = False
+    sample = Sample("k", "s", "train", image, mask, {"albedo": albedo})
+    balanced, colored = (apply_recipe(sample, Recipe(size=32, white_balance=white))[0] for white in (True, False))
+    assert np.argwhere(~balanced.mask).tolist() == [[5, 5]]
+    np.testing.assert_allclose(balanced.truth["shading"][0, :2, 0], [1, 0.8], rtol=1e-6)
+    np.testing.assert_allclose(balanced.truth["albedo"][0, 1], 1)
+    np.testing.assert_allclose(colored.truth["albedo"][0, 1], [1, 2 / 3, 1 / 3], rtol=1e-6)
+
+
+def test_a_masks_faint_edge_is_outside_and_dark_srgb_is_the_straight_part():
+    write_codes(Path("ramp.png"), np.uint8([[0, 10, 127, 128, 255]]))
+    assert read_mask(File.at("ramp.png"))[0].tolist() == [False, False, False, True, True]
+    expected = [0, 10 / 255 / 12.92, 0.212231, 0.215861, 1]  # IEC 61966-2-1
+    np.testing.assert_allclose(read_image(File.at("ramp.png"), "srgb")[0, :, 0], expected, rtol=1e-5)

@@ -79,7 +79,6 @@ def test_a_setting_changes_the_stages_that_use_it(change, expected):
         ("training/losses.py", "mean**2 +", "mean**4 +", {"vae/vae"}),
         ("models/paper/unet.py", "10000", "1000", FLOWS | TUNED | BENCHES),
         ("models/lite/edges.py", "GAIN = 0.3", "GAIN = 0.4", {"flow/guided", *BENCHES}),
-        ("models/inference.py", "default=0.004", "default=0.005", BENCHES),
         ("models/decomposer.py", "LEVEL = 0.8", "LEVEL = 0.7", BENCHES),
         ("data/recipe.py", "BLACK = 1e-4", "BLACK = 1e-3", CONVERTS | BENCHES),
         ("data/sources/hypersim.py", "!= -1", "!= -2", {"convert/sim", "bench/sim"}),

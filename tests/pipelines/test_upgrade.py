@@ -21,6 +21,7 @@ from flowiid.data.verify import verify_shards
 from flowiid.imaging.io import write_image
 from flowiid.pipelines import upgrade
 from flowiid.pipelines.merge import merge_yaml
+from flowiid.pipelines.profiles import require_unedited
 from flowiid.pipelines.splits import source_of
 from flowiid.pipelines.workspace import forecast_pipeline
 
@@ -81,8 +82,10 @@ def test_upgrade_keeps_edits_and_outputs_and_retrains_nothing(released):
     assert set(ran) == {"check", "bench@holdout", "report", "track", "mine"}
     after = contents(".")
     for name in before:
-        if name.startswith(("models/", "data/shards/", "data/renders/", "params", "benchmarks/protocols/mit-grosse")):
+        if name.startswith(("models/", "data/shards/", "data/renders/", "benchmarks/protocols/mit-grosse")):
             assert name.endswith(".flowiid") or after[name] == before[name], name
+    assert after["params.yaml"].splitlines()[1:] == [*before["params.yaml"].splitlines()[1:], b"own_models: {}"]
+    require_unedited(Path())
     figures = [json.loads(files["reports/metrics.json"])["holdout"]["flowiid-demo"] for files in (before, after)]
     assert figures[1] == pytest.approx(figures[0], rel=1e-4)
     replace_in("params.yaml", "floor: 0.02", "floor: 0.03")

@@ -165,3 +165,9 @@ def test_a_report_never_replaces_other_files(site):
     with pytest.raises(flowiid.FlowIIDError, match="did not write"):
         flowiid.report(site.parent / "results", "thesis")
     assert Path("thesis/index.html").read_text() == "mine"
+
+
+def test_the_site_shows_each_interval_as_the_summary_has_it(graded):
+    page = flowiid.report(graded["rmse"], "site").read_text()
+    for row in graded["rmse"].summary.itertuples():
+        assert f"{row.value:.4f}<small>{row.low:.4f}–{row.high:.4f}</small>" in page

@@ -14,10 +14,11 @@ from flowiid.models.paper.network import FlowIID
 from flowiid.pipelines.profiles import load_profile
 from flowiid.training.flow_task import FlowTask
 from flowiid.training.loop import Trainer, make_accelerator
+from flowiid.training.losses import kl_divergence, masked_mean
 from flowiid.training.optimizers import learning_rate, update_average
 from flowiid.training.task import Task, Tensors
 from flowiid.training.training_settings import FlowTraining, Training
-from flowiid.training.vae_task import VaeTask
+from flowiid.training.vae_task import VaeTask, sample_latent
 
 
 class Bowl(Task):
@@ -113,3 +114,13 @@ def test_the_discriminator_learns_to_favour_the_real_and_the_vae_to_fool_it():
     assert terms["discriminator"].item() == pytest.approx(-torch.tensor(1.0).sigmoid().log().item(), abs=1e-5)
     assert terms["adversarial"].item() == pytest.approx(-torch.tensor(-1.0).sigmoid().log().item(), abs=1e-5)
     assert terms["reconstruction"].item() == pytest.approx(4)
+
+
+def test_the_vaes_terms_are_those_of_their_definitions():
+    torch.manual_seed(0)
+    mean, deviation = torch.tensor([0.5, -2.0]), torch.tensor([0.3, 2.0])
+    normal, log_variance = torch.distributions.Normal, 2 * deviation.log()
+    expected = torch.distributions.kl_divergence(normal(mean, deviation), normal(0, 1)).mean()
+    torch.testing.assert_close(kl_divergence(mean, log_variance), expected)
+    torch.testing.assert_close(sample_latent(mean.expand(10**5, 2), log_variance).std(0), deviation, rtol=0.01, atol=0)
+    assert masked_mean(torch.tensor([1.0, 3.0, 99.0]), torch.tensor([1.0, 1.0, 0.0])) == pytest.approx(2)

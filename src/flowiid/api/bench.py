@@ -1,4 +1,4 @@
-"""`bench` and `inputs`."""
+"""`bench`, `load_results` and `inputs`."""
 
 import shutil
 import tempfile
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from flowiid.benchmarks.inputs import write_inputs
-from flowiid.benchmarks.methods import Declaration, Stated
+from flowiid.benchmarks.methods.declaration import Declaration, Stated
 from flowiid.benchmarks.methods.spec import Target, named_targets
 from flowiid.benchmarks.protocol import Protocol, load_protocol
-from flowiid.benchmarks.results import Result
+from flowiid.benchmarks.results import Result, find_results
 from flowiid.benchmarks.runner import MethodsFailed, Options, run_benchmark
 from flowiid.benchmarks.selection import TestSet, select
 from flowiid.common.errors import FlowIIDError, some
@@ -98,6 +98,17 @@ class _Unsaved:
         return replace(result, illustrate=illustrate)
 
 
+def load_results(folder: Location) -> Result:
+    """Open again what `bench` saved.
+
+    >>> load_results("results").table
+    """
+    first, *others = find_results(Path(folder).expanduser())
+    if others:
+        raise FlowIIDError(f"{folder} holds several results. Give one of: {some([first, *others])}.")
+    return Result.open(first)
+
+
 def inputs(
     protocol: Location,
     data: Location,
@@ -121,7 +132,7 @@ def _test_set(
     protocol = name if isinstance(name, Protocol) else load_protocol(name, workspace_root())
     source = kind if isinstance(kind, Source) else SOURCES[kind or protocol.source or "folder"]
     test_set = select(protocol, Path(data), source, Path(extra) if extra else None, subset)
-    if source.remark and (remark := source.remark(Path(data), test_set.listed)):
+    if test_set.source.remark and (remark := test_set.source.remark(Path(data), test_set.listed)):
         say(remark)
     return test_set
 

@@ -13,7 +13,7 @@ from torch import nn
 from flowiid.common.code import code_digest
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.locks import exclusive
-from flowiid.common.outputs import publish, require_replaceable
+from flowiid.common.outputs import publish, require_apart, require_replaceable
 from flowiid.common.places import work_folder
 from flowiid.common.tracking import TrainingLog
 from flowiid.models.architecture import ModelSettings, architecture_of
@@ -98,6 +98,8 @@ def _train(
     code: str,
 ) -> None:
     require_replaceable(out, "checkpoint")
+    if base:
+        require_apart(base.folder, out)
     steps = settings.steps or math.ceil(epochs * corpus.size / settings.batch_size)
     accelerator = make_accelerator()
     main = accelerator.is_main_process

@@ -6,7 +6,7 @@ be found in at least half of the samples where it could be.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
 import cv2
@@ -15,7 +15,7 @@ import numpy as np
 from flowiid.benchmarks.forms import TURNS, VALUES, possible_framings, read_as
 from flowiid.data.sample import Components, Sample
 from flowiid.imaging.color import Image, Mask, as_rgb, channel_mean
-from flowiid.imaging.resize import resize_area, scaled, size_of
+from flowiid.imaging.resize import resize_area, scaled, size_of, unpadded
 
 Findings = dict[str, str | None]  # for each test that could tell: the form that it found, or None for no fault
 
@@ -29,10 +29,12 @@ _COLORFUL = 0.03  # the spread of (R − B) / (R + G + B) from which a picture's
 
 _BRIGHTEST_ALBEDO, _OWN_SCALE = 4, "own scale"  # such as floats from 0 to 255
 _MIN_SIDE = 16
+_SIDE_MULTIPLES, _ALIGNED = (8, 16, 32, 64, 128), 0.8  # they are not tried where the edges fit this well
 
 _LOOKS = {
     "padded": "padded at the bottom and right",
     "padded-around": "padded on all sides",
+    "padded-before": "padded at the top and left",
     "cropped": "cropped at the bottom and right",
     "cropped-around": "cropped on all sides",
     "letterboxed": "scaled to fit, and then padded at the bottom or right",
@@ -43,8 +45,9 @@ _LOOKS = {
     "turned-right": "turned to the right",
     "bgr": "in BGR order",
     "signed": "scaled to [−1, 1]",
-    "log": "like logarithms",
-    "log-shading": "as if the shading were a logarithm",
+    "log": "like natural logarithms",
+    "log-albedo": "as if the albedo were a natural logarithm",
+    "log-shading": "as if the shading were a natural logarithm",
     "inverse-shading": "as if the shading were 1 / (1 + shading)",
     "reciprocal-shading": "as if the shading were 1 / shading",
     "swapped": "as if albedo and shading were swapped",
@@ -82,7 +85,14 @@ def verdict(findings: Iterable[tuple[str, Findings]]) -> tuple[str, str] | None:
     return None
 
 
-def advice(form: str) -> str:
+def advice(form: str, declared: Collection[str]) -> str:
+    if form in declared:
+        return f"it is declared as {form}, and still looks {_LOOKS.get(form, form)}. Is that declaration right?"
+    if form.isdecimal():
+        return (
+            f"it looks padded to a multiple of {form}, and then resized. Mend the predictions, or declare "
+            f"`side_multiple: {form}`. To have them scored as they are, declare `form: [as-is]`."
+        )
     if form == _OWN_SCALE:
         return "its albedo is far above 1, and this protocol scores scale. Scale it, or declare `free_scale: true`."
     return (
@@ -129,6 +139,8 @@ def _misplaced(sample: Sample, layers: Components, edges: _Edges) -> Iterator[tu
         # Some samples may already have the size that the others were padded to, so each size has a test of its own.
         forms = [*possible_framings(given, size), *(TURNS if plain < 0.5 else ())]
         likeness = {form: abs(edges.likeness(read_as([form], component, grey, size))) for form in forms}
+        if max(likeness.values(), default=0) < plain + _CLEARLY < _ALIGNED:
+            likeness |= {str(side): abs(edges.likeness(unpadded(grey, size, side))) for side in _SIDE_MULTIPLES}
         best = max(likeness, key=likeness.__getitem__, default="")
         needed = max(_RELATED, 2 * plain if best in TURNS else plain + _CLEARLY)
         yield (
@@ -182,7 +194,7 @@ class _Values:
         layer, likeness = self.layers[component], self.edges.likeness(grey)
         smooth = cv2.blur(_small(grey, self.sample, _VALUE_SIDE), (3, 3))[self.inside]  # noise has no sign on average
         if likeness > _RELATED and (smooth < -0.1).mean() > _NEGATIVE:
-            return "signed" if np.abs(layer).max() < 1.05 else "log" if component == "albedo" else "log-shading"
+            return "signed" if np.abs(layer).max() < 1.05 else f"log-{component}"
         if component == "shading" and likeness < -_RELATED and layer.min() >= 0 and not self._rebuilds():
             return "inverse-shading" if layer.max() <= 1 else "reciprocal-shading"
         return None

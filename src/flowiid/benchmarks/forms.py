@@ -41,6 +41,7 @@ TURNS: dict[str, Callable[[Image, Size], Image]] = {
 FRAMINGS: dict[str, Callable[[Image, Size], Image]] = {
     "padded": lambda layer, size: _placed(layer, size, False),
     "padded-around": lambda layer, size: _placed(layer, size, True),
+    "padded-before": lambda layer, size: _placed(layer[::-1, ::-1], size, False)[::-1, ::-1],
     "cropped": lambda layer, size: _placed(layer, size, False),
     "cropped-around": lambda layer, size: _placed(layer, size, True),
     "letterboxed": lambda layer, size: _unboxed(layer, size, False),
@@ -52,6 +53,7 @@ VALUES: dict[str, tuple[Collection[str], Callable[[Image], Image]]] = {
     "signed": (("albedo", "shading", "residual"), lambda layer: (layer + 1) / 2),
     "bgr": (("albedo", "shading", "residual"), lambda layer: layer[..., ::-1]),
     "log": (("albedo", "shading"), lambda layer: np.exp(np.minimum(layer, _MAX_LOG))),
+    "log-albedo": (("albedo",), lambda layer: np.exp(np.minimum(layer, _MAX_LOG))),
     "log-shading": (("shading",), lambda layer: np.exp(np.minimum(layer, _MAX_LOG))),
     "inverse-shading": (("shading",), lambda layer: np.maximum(1 / np.maximum(layer, _TINY) - 1, 0)),
     "reciprocal-shading": (("shading",), lambda layer: 1 / np.maximum(layer, _TINY)),
@@ -75,7 +77,7 @@ def possible_framings(given: Size, size: Size) -> Iterator[str]:
     if given == size:
         return
     if given[0] >= size[0] and given[1] >= size[1]:
-        yield from ("padded", "padded-around")
+        yield from ("padded", "padded-around", "padded-before")
     if given[0] <= size[0] and given[1] <= size[1]:
         yield from ("cropped", "cropped-around")
     if abs(given[0] * size[1] - given[1] * size[0]) > max(*given, *size):  # by more than rounding

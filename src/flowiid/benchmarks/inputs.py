@@ -1,6 +1,9 @@
 """Writes exactly the images that a method must see, and recognises predictions made from other ones."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -11,8 +14,9 @@ from flowiid.common.files import write_json
 from flowiid.common.outputs import atomic_folder
 from flowiid.common.settings import Versioned
 from flowiid.data.sample import Sample
-from flowiid.imaging.color import ColorSpace
+from flowiid.imaging.color import ColorSpace, in_space
 from flowiid.imaging.io import write_codes, write_image
+from flowiid.imaging.resize import padded
 
 MANIFEST = "inputs.json"
 MASKS = "masks"
@@ -26,19 +30,48 @@ class InputsManifest(Versioned):
     samples: dict[str, str]  # key → hash of its files and their preparation
 
 
+@dataclass(frozen=True)
+class Inputs:
+    """All the images that a method is to see."""
+
+    protocol: str
+    digests: dict[str, str]  # by key
+    for_each: Callable[[Callable[[Sample], None]], object]
+
+    @classmethod
+    def of(cls, test_set: TestSet) -> Self:
+        def for_each(use: Callable[[Sample], None]) -> object:
+            return list(map_samples(test_set.read, use, test_set.frames))
+
+        return cls(test_set.protocol.name, test_set.input_digests(), for_each)
+
+
 def write_inputs(test_set: TestSet, out: Path, suffix: str = "exr", color_space: ColorSpace = "linear") -> None:
     if suffix != "png" and color_space != "linear":
         raise FlowIIDError("Float files are always linear. For another colour space, add --format png.")
     with atomic_folder(out, "inputs") as folder:
+        write_images(Inputs.of(test_set), folder, suffix, color_space)
 
-        def write(sample: Sample) -> None:
-            write_image(folder / f"{sample.key}.{suffix}", sample.image, color_space)
-            write_codes(folder / MASKS / f"{sample.key}.png", 255 * sample.mask.astype(np.uint8))
 
-        list(map_samples(test_set.read, write, test_set.frames))
-        manifest = InputsManifest(
-            protocol=test_set.protocol.name, color_space=color_space, samples=test_set.input_digests()
-        )
+def write_images(
+    inputs: Inputs,
+    folder: Path,
+    suffix: str,
+    space: ColorSpace,
+    side_multiple: int = 1,
+    names: Mapping[str, str] | None = None,
+) -> None:
+    """With `names`, write the images under those, and nothing beside them."""
+
+    def write(sample: Sample) -> None:
+        image = padded(sample.image if suffix == "png" else in_space(sample.image, space), side_multiple)
+        write_image(folder / f"{names[sample.key] if names else sample.key}.{suffix}", image, space)
+        if not names:
+            write_codes(folder / MASKS / f"{sample.key}.png", 255 * padded(sample.mask, side_multiple).astype(np.uint8))
+
+    inputs.for_each(write)
+    if not names:
+        manifest = InputsManifest(protocol=inputs.protocol, color_space=space, samples=inputs.digests)
         write_json(folder / MANIFEST, manifest.plain())
 
 

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Mapping
 
-from flowiid.benchmarks.methods import Declaration
+from flowiid.benchmarks.methods.declaration import Declaration
 from flowiid.benchmarks.selection import TestSet
 from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.hashes import content_hashes
@@ -42,8 +42,8 @@ def _named(scenes_by_dataset: Mapping[str, list[str]], datasets: Iterable[str], 
     for dataset, scenes in scenes_by_dataset.items():
         if _means(dataset, source):
             named, listed = True, listed + scenes
-        elif not any(_means(dataset, SOURCES[name]) for name in SOURCES.names()):
-            doubtful += scenes  # the dataset may be this one, misspelt beyond recognition
+        elif not any(_means(dataset, SOURCES[name]) for name in SOURCES.names() if name != "folder"):
+            doubtful += scenes  # the dataset may be this one, copied into a folder or misspelt beyond recognition
     trained = set(map(_plain, listed + doubtful))
     seen = {frame.scene for frame in test_set.views if trained & _names_of(frame)}
     if named and not (listed and _all_known(listed, test_set)):
@@ -68,11 +68,13 @@ def _all_known(scenes: list[str], test_set: TestSet) -> bool:
 
 
 def _names_of(frame: Frame) -> set[str]:
-    """A declaration may name a scene or a sample, with or without the folders around it."""
-    paths = (
-        path.split("/") for path in (frame.scene, frame.key, without_light(frame.key), frame.key.rpartition("/")[0])
-    )
-    return {_plain("/".join(parts[start:])) for parts in paths for start in range(len(parts))} - {""}
+    """A declaration may name a scene, a sample or its file, with or without the folders around it."""
+    file = frame.files["image"].name if "image" in frame.files else ""
+    names = frame.scene, frame.key, without_light(frame.key), frame.key.rpartition("/")[0]
+    # A file's own name, such as `diffuse.png`, may be that of every scene's.
+    of_file = {_plain(path) for path in (file, file.rpartition(".")[0], file.rpartition("/")[0])}
+    paths = (path.split("/") for path in (*names, f"{frame.key}.{file.rpartition('.')[2]}"))
+    return {_plain("/".join(parts[start:])) for parts in paths for start in range(len(parts))} - {""} | of_file - {""}
 
 
 def _plain(name: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from flowiid.benchmarks.kept import KeptPredictions, Origin
-from flowiid.benchmarks.methods import Predictor, Query
+from flowiid.benchmarks.methods import Finished, Predictor, Query
 from flowiid.benchmarks.reading import map_samples
 from flowiid.benchmarks.selection import TestSet
 from flowiid.common.errors import FlowIIDError, describe_failure
@@ -47,7 +47,8 @@ class Predicting:
             prediction = self._predictor(query)
         except Exception as error:  # anybody's code
             raise MethodFailure(describe_failure(error, when)) from error
-        origin = Origin(seen, time.perf_counter() - started, hardware())
+        seconds = self._predictor.seconds if isinstance(self._predictor, Finished) else time.perf_counter() - started
+        origin = Origin(seen, seconds, hardware())
         self.kept.write(sample.key, prediction, origin)
         self.made.add(sample.key)
         return origin

@@ -7,7 +7,7 @@ import numpy as np
 from flowiid.benchmarks.protocol import Preparation
 from flowiid.common.errors import FlowIIDError
 from flowiid.data.data_settings import Recipe
-from flowiid.data.recipe import apply_recipe, diffuse_image, grey_shading, resize_mask
+from flowiid.data.recipe import apply_recipe, composed, diffuse_image, resize_mask, shading_of
 from flowiid.data.sample import Sample
 from flowiid.imaging.color import Image, channel_mean, masked, tonemap_scale
 from flowiid.imaging.io import require_finite
@@ -20,13 +20,10 @@ def prepare(sample: Sample, settings: Preparation) -> Sample:
         size = settings.square, settings.square
     elif settings.long_side:
         size = scaled(size, settings.long_side / max(size))
-    if settings.shading == "recipe":
-        fixed = None if settings.recipe.size and not (settings.square or settings.long_side) else size
-        sample = (
-            apply_recipe(sample, settings.recipe, fixed)[0]
-            if sample.hdr
-            else _untonemapped(sample, settings.recipe, size)
-        )
+    if sample.recipe and settings.shading == "recipe":
+        sample = _from_shards(sample, sample.recipe, settings, size)
+    elif settings.shading == "recipe":
+        sample = _by_recipe(sample, settings, size)
     else:
         sample = _resized(_with_shading(sample, settings), size, settings.resampling)
     for layer in (sample.image, *sample.truth.values()):
@@ -39,6 +36,24 @@ def prepare(sample: Sample, settings: Preparation) -> Sample:
     return replace(sample, mask=mask, truth=greys if settings.grey else sample.truth)
 
 
+def _by_recipe(sample: Sample, settings: Preparation, size: Size) -> Sample:
+    if not sample.hdr:
+        return _untonemapped(sample, settings.recipe, size)
+    cropping = settings.recipe.size and not (settings.square or settings.long_side)
+    return apply_recipe(sample, settings.recipe, None if cropping else size)[0]
+
+
+def _from_shards(sample: Sample, applied: Recipe, settings: Preparation, size: Size) -> Sample:
+    wanted = settings.recipe
+    if applied.model_copy(update={"min_valid": wanted.min_valid}) == wanted and size == size_of(sample.image):
+        return sample
+    colored = wanted.shading == "rgb" or not wanted.white_balance
+    if (colored and applied.shading == "grey") or (wanted.true_image and not applied.true_image):
+        needed = "--true-image" if wanted.true_image else "--shading rgb"
+        raise FlowIIDError(f"These shards lack what this protocol shows. Give the raw data, or convert with {needed}.")
+    return _by_recipe(sample, settings, size)
+
+
 def _untonemapped(sample: Sample, recipe: Recipe, size: Size) -> Sample:
     """The recipe for a scene that is already in display range."""
     sample = _resized(sample, size, "area")
@@ -46,7 +61,9 @@ def _untonemapped(sample: Sample, recipe: Recipe, size: Size) -> Sample:
         raise FlowIIDError(f"{sample.key} has no true albedo, which this protocol needs.")
     mask = sample.mask & (channel_mean(sample.truth["albedo"])[..., 0] >= recipe.min_albedo)
     albedo = masked(sample.truth["albedo"], mask)
-    shading = masked(grey_shading(diffuse_image(sample), albedo, recipe.grey, recipe.min_albedo), mask)
+    shading = masked(shading_of(diffuse_image(sample), albedo, recipe), mask)
+    if recipe.true_image:
+        return composed(sample, albedo, shading, mask, masked(sample.image, mask))
     image = np.minimum(albedo * shading, 1) if recipe.white_balance else masked(sample.image, mask)
     return replace(sample, image=image, mask=mask, truth={"albedo": albedo, "shading": shading})
 

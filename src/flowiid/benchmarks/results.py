@@ -4,8 +4,9 @@
 that one file therefore commits a run. `scores.csv` and `summary.csv` are copies for people and other tools.
 """
 
+import html
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -15,7 +16,7 @@ from pydantic import Field, model_validator
 
 from flowiid.benchmarks.calibration import Calibration, released_calibration
 from flowiid.benchmarks.kept import PREDICTIONS, KeptPredictions
-from flowiid.benchmarks.methods import Declaration
+from flowiid.benchmarks.methods.declaration import Declaration
 from flowiid.benchmarks.metrics import MetricFacts
 from flowiid.benchmarks.protocol import Protocol
 from flowiid.common.errors import FlowIIDError
@@ -23,14 +24,16 @@ from flowiid.common.files import digest
 from flowiid.common.progress import say
 from flowiid.common.settings import Settings, Versioned
 from flowiid.common.spreadsheet import as_csv
-from flowiid.data.sample import Components
+from flowiid.data.sample import COMPONENTS, Components
 
 RESULT = "result.json"
 SCORES, TIMING, CALIBRATION = "scores.json", "timing.json", "calibration.json"  # in a method's folder
+_DIGITS = "{:.4f}".format
 SCORE_COLUMNS = ["sample", "scene", "component", "metric", "value"]
 SUMMARY_COLUMNS = ["component", "metric", "value", "low", "high", "n"]
 
 
+Figure = tuple[str, str]  # component, metric
 Hash = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]  # these name folders
 
 
@@ -48,6 +51,17 @@ class MethodRecord(Settings):
     @property
     def why_unranked(self) -> str | None:
         return "trained on test scenes" if self.seen_test_scenes else self.outdated
+
+    @property
+    def marks(self) -> list[str]:
+        facts = {
+            "fine-tuned": self.declaration.finetuned,
+            "multi-image": self.declaration.multi_image,
+            "levelled": self.levelled,
+            "trained on test scenes": bool(self.seen_test_scenes),
+            self.outdated or "": bool(self.outdated),
+        }
+        return [mark for mark, holds in facts.items() if holds]
 
 
 class ResultRecord(Versioned):
@@ -78,12 +92,30 @@ class ResultRecord(Versioned):
             raise ValueError(f"metrics lacks {min(absent)}")
         return self
 
+    @property
+    def figures(self) -> list[Figure]:
+        """The table's columns."""
+        metrics = self.protocol.metrics
+        return [(part, name) for part in (*COMPONENTS, "both") for name in metrics if part in metrics[name].components]
+
+    @property
+    def ranked_by(self) -> Figure:
+        name, measure = next(iter(self.protocol.metrics.items()))
+        return measure.components[0], name
+
+    def ranks(self, values: Mapping[str, float]) -> dict[str, int]:
+        """Take the ranking figure of each row that may be ranked. Equal figures share a rank."""
+        sign = -1 if self.metrics[self.ranked_by[1]].higher_is_better else 1
+        return {
+            name: 1 + sum(sign * other < sign * value for other in values.values()) for name, value in values.items()
+        }
+
 
 def picture_name(sample: str, layer: str) -> str:
     return f"{digest(sample)}-{layer}.jpg"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     """One protocol's scores on one copy of a dataset."""
 
@@ -123,6 +155,28 @@ class Result:
 
         return cls(record, table("scores", SCORE_COLUMNS), table("summary", SUMMARY_COLUMNS), folder)
 
+    @property
+    def table(self) -> pd.DataFrame:
+        """The leaderboard: a row for each method, best first, with its rank, its figures and its marks."""
+        record, rows = self.record, self.record.methods
+        values = self.summary.pivot(index="method", columns=["component", "metric"], values="value")
+        table = values.reindex(index=list(rows), columns=pd.MultiIndex.from_tuples(record.figures))
+        fair = table[record.ranked_by][[not row.why_unranked for row in rows.values()]].dropna()
+        table.insert(0, ("rank", ""), pd.Series(record.ranks(fair.to_dict()), dtype="Int64"))
+        table["marks", ""] = [", ".join(row.marks) for row in rows.values()]
+        return table.sort_values(("rank", ""), kind="stable")
+
+    @property
+    def _title(self) -> str:
+        record, subset = self.record, " (subset)" if self.record.missing else ""
+        return f"{record.protocol.name}{subset}: {record.samples} samples, ranked by {' '.join(record.ranked_by)}"
+
+    def __repr__(self) -> str:
+        return f"{self._title}\n{self.table.to_string(float_format=_DIGITS)}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self._title)}</p>{self.table.to_html(float_format=_DIGITS)}"
+
     def method_folder(self, name: str) -> Path:
         return self.folder / "methods" / self.record.methods[name].folder
 
@@ -135,7 +189,7 @@ class Result:
             raise FlowIIDError(f"{self.folder} keeps no predictions of {method}.")
         return KeptPredictions((self.store or self.folder / PREDICTIONS) / kept).read(sample)
 
-    def tables(self) -> dict[str, bytes]:
+    def csv_files(self) -> dict[str, bytes]:
         return {"scores.csv": as_csv(self.scores).encode(), "summary.csv": as_csv(self.summary).encode()}
 
 

@@ -2,15 +2,16 @@
 
 import gc
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from flowiid.benchmarks.calibration import agree
 from flowiid.benchmarks.kept import PREDICTIONS, KeptPredictions
 from flowiid.benchmarks.leaks import seen_by_contents, seen_by_name
-from flowiid.benchmarks.methods import Method, Predictor, Stated
-from flowiid.benchmarks.methods.spec import Target, resolve
+from flowiid.benchmarks.methods import Method, Predictor
+from flowiid.benchmarks.methods.declaration import Stated
+from flowiid.benchmarks.methods.spec import Request, Target, resolve, rows_of
 from flowiid.benchmarks.pictures import pictured_samples
 from flowiid.benchmarks.predict import MethodFailure
 from flowiid.benchmarks.results import CALIBRATION, SCORES, MethodRecord, Result, ResultRecord
@@ -26,7 +27,7 @@ from flowiid.common.settings import read_json
 
 _FAILED, _OTHER_CODE = "failed when last run", "scored by other code"
 # Thousands of names, and this machine's paths.
-_UNRECORDED: dict[str, object] = {"training_scenes": {}, "provenance": None, "files": []}
+_UNRECORDED: dict[str, object] = {"training_scenes": {}, "provenance": None, "files": [], "training_shards": []}
 
 
 class MethodsFailed(FlowIIDError):
@@ -66,7 +67,8 @@ class _Run:
         self.rows: dict[str, MethodRecord] = {}
         self.reused: list[str] = []
 
-    def score(self, targets: Mapping[str, Target]) -> Result:
+    def score(self, named: Mapping[str, Target]) -> Result:
+        targets, failures = self._requests(named)
         earlier = self.folder.earlier if self.options.keep_others else None
         held = dict(earlier.methods) if earlier else {}
         same_figures = earlier is None or earlier.fingerprint == self.test_set.fingerprint
@@ -78,12 +80,12 @@ class _Run:
             self.test_set.read.spool()
         for name, row in others.items():
             self._rescore(name, row, required=not same_figures)
-        failures = {}
-        for name, target in targets.items():
-            if name in self.rows:  # until it has run
-                self.rows[name] = self.rows[name].model_copy(update={"outdated": _FAILED})
+        for name in failures:
+            self._doubt(name)
+        for name, (request, stated) in targets.items():
+            self._doubt(name)  # until it has run
             try:
-                self._try(name, target)
+                self._try(name, request, stated)
             except MethodFailure as error:
                 failures[name] = str(error)
             if same_figures and self.options.keep_others and self.rows:
@@ -97,7 +99,24 @@ class _Run:
         assert result is not None
         return replace(result, store=self.store)
 
-    def _require_nothing_lost(self, earlier: ResultRecord, targets: Mapping[str, Target]) -> None:
+    def _requests(self, named: Mapping[str, Target]) -> tuple[dict[str, tuple[Request, Stated | None]], dict[str, str]]:
+        """Return the rows that are asked for, and why some targets give none."""
+        requests: dict[str, tuple[Request, Stated | None]] = {}
+        failures = {}
+        for name, target in named.items():
+            try:
+                requests |= {
+                    row: (asked, self.options.stated.get(name)) for row, asked in rows_of(name, target).items()
+                }
+            except FlowIIDError as error:
+                failures[name] = str(error)
+        return requests, failures
+
+    def _doubt(self, name: str) -> None:
+        if name in self.rows:
+            self.rows[name] = self.rows[name].model_copy(update={"outdated": _FAILED})
+
+    def _require_nothing_lost(self, earlier: ResultRecord, targets: Collection[str]) -> None:
         protocol = self.test_set.protocol
         if earlier.protocol.name != protocol.name:
             raise FlowIIDError(
@@ -130,9 +149,9 @@ class _Run:
             outdated = _FAILED if row.outdated == _FAILED else None
             self._add(name, scored.model_copy(update={"seen_test_scenes": row.seen_test_scenes, "outdated": outdated}))
 
-    def _try(self, name: str, target: Target) -> None:
+    def _try(self, name: str, request: Request, stated: Stated | None) -> None:
         try:
-            method = resolve(target, self.options.stated.get(name))
+            method = resolve(request, stated)
             seen = seen_by_name(method.declaration, self.test_set)
         except FlowIIDError as error:
             raise MethodFailure(str(error)) from error
@@ -140,8 +159,14 @@ class _Run:
             row = self._scored(name, method, True)
             seen |= seen_by_contents(method.declaration, self.test_set)
             self._add(name, row.model_copy(update={"seen_test_scenes": sorted(seen)}))
+            if method.launch:
+                self.folder.forget_run(name)
+        except MethodFailure as error:
+            if method.launch and any((run := self.folder.run_folder(name)).glob("outputs/*")):
+                raise MethodFailure(f"{error}\nWhat it wrote stays in {run / 'outputs'}.") from error
+            raise
         finally:
-            if isinstance(target, str | Path) and method.load and method.declaration.parameters is None:
+            if isinstance(request.target, str | Path) and method.load and method.declaration.parameters is None:
                 del method
                 gc.collect()  # a user's module and its functions hold each other, and with them its weights
 
@@ -160,10 +185,13 @@ class _Run:
         folder = self.out / "methods" / digest(identity, test_set.fingerprint, lights, scoring)
         kept = KeptPredictions(self.store / digest(identity, test_set.source.name, test_set.preparation))
         keep = self.options.keep_predictions if asked else True
-        lacking = asked and keep and method.load and not all(kept.path(f.key).exists() for f in test_set.frames)
-        if lacking or not all((folder / file).exists() for file in (SCORES, CALIBRATION)):
+        lacking = asked and keep and method.computes and not all(kept.path(f.key).exists() for f in test_set.frames)
+        truth = self.out / "truth" / test_set.fingerprint
+        if lacking or not all(
+            p.exists() for p in (folder / SCORES, folder / CALIBRATION, *[truth] * bool(self.pictured))
+        ):
             work = self.folder.work_folder(name, folder.name, kept.folder.name)
-            outputs = Outputs(work, kept, keep, set(self.pictured), self.out / "truth" / test_set.fingerprint)
+            outputs = Outputs(work, kept, keep, set(self.pictured), truth, self.folder.run_folder(name))
             Trial(name, method, test_set, outputs).run()
             self.folder.finish(work)
         elif asked:
@@ -175,8 +203,8 @@ class _Run:
             declaration=declaration.model_copy(update=_UNRECORDED),
             seen_test_scenes=[],
             settings=method.settings,
-            identity=identity if method.load else None,
-            predictions=kept.folder.name if method.load else None,
+            identity=identity if method.computes else None,
+            predictions=kept.folder.name if method.computes else None,
             calibration=read_json(File.at(folder / CALIBRATION)),
             levelled=declaration.free_scale and test_set.protocol.scores_scale,
         )

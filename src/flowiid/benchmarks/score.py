@@ -11,7 +11,7 @@ from flowiid.benchmarks.metrics.pair import Judged, Pair
 from flowiid.benchmarks.protocol import Measure, Preparation, Protocol
 from flowiid.common.errors import FlowIIDError, describe_failure
 from flowiid.data.sample import Components, Sample
-from flowiid.imaging.color import Image, as_rgb, channel_mean
+from flowiid.imaging.color import Image, Mask, as_rgb, channel_mean
 from flowiid.imaging.resize import resize_bilinear, size_of
 
 Score = tuple[str, str, str, str, float]  # sample, scene, component, metric, value
@@ -31,9 +31,12 @@ def pairs_of(sample: Sample, prediction: Components, settings: Preparation) -> d
         truth, mask = sample.truth[component], sample.mask
         if component == "shading" and settings.max_shading:
             mask = mask & (truth < settings.max_shading).all(axis=2)
-        layers = (_read_only(layer) for layer in (truth, conform(prediction[component], truth, settings), mask))
-        pairs[component] = Pair(*layers)
+        pairs[component] = pair_of(truth, prediction[component], mask, settings)
     return pairs
+
+
+def pair_of(truth: Image, prediction: Image, mask: Mask, settings: Preparation) -> Pair:
+    return Pair(*map(_read_only, (truth, conform(prediction, truth, settings), mask)))
 
 
 def _read_only(values: np.ndarray) -> np.ndarray:
@@ -62,7 +65,7 @@ def score(sample: Sample, prediction: Components, pairs: Mapping[str, Pair], pro
         judged["albedo"] = Judged(conform(prediction["albedo"], sample.image, protocol.prepare), sample.judgements)
     scores: list[Score] = []
     for name, measure in protocol.metrics.items():
-        values = _figures(measure, judged if get_metric(measure.definition).judged else pairs, name, sample.key)
+        values = figures_of(measure, judged if get_metric(measure.definition).judged else pairs, name, sample.key)
         if protocol.average == "geometric" and min(values.values(), default=0) < 0:
             raise FlowIIDError(f"{sample.key} has a negative {name}, and a geometric mean needs none to be.")
         scores += [
@@ -71,7 +74,7 @@ def score(sample: Sample, prediction: Components, pairs: Mapping[str, Pair], pro
     return scores
 
 
-def _figures(measure: Measure, given: Mapping[str, Pair | Judged], name: str, key: str) -> dict[str, float]:
+def figures_of(measure: Measure, given: Mapping[str, Pair | Judged], name: str, key: str) -> dict[str, float]:
     needed = {*measure.components, *(("albedo", "shading") if "both" in measure.components else ())}
     function, values = get_metric(measure.definition).function, {}
     for part in needed & given.keys():
@@ -82,7 +85,7 @@ def _figures(measure: Measure, given: Mapping[str, Pair | Judged], name: str, ke
         except Exception as error:  # anybody's code
             raise FlowIIDError(f"The metric {measure.definition}: {describe_failure(error, f'on {key}')}") from error
         if not math.isfinite(values[part]):
-            raise FlowIIDError(f"The {name} of {key}'s {part} is {values[part]}, which cannot be averaged.")
+            raise FlowIIDError(f"The {name} of {key} is {values[part]}, which cannot be averaged.")
     if {"albedo", "shading"} <= values.keys():
         values["both"] = (values["albedo"] + values["shading"]) / 2
     return values

@@ -106,6 +106,8 @@ def list_samples(
     protocol: Protocol, data: Path, source: Source, extra: Path | None = None, subset: bool = False
 ) -> TestSet:
     """Return the test set as far as the files' names show it. This reads no image."""
+    if (data / "dataset.json").is_file() and (data / "manifest.parquet").is_file():
+        source = _shards_source(protocol, data)
     everything = list_frames(source, data)
     frames, missing = _choose(protocol.samples, everything)
     size = protocol.samples.dataset_size
@@ -132,6 +134,16 @@ def list_samples(
     return TestSet(protocol, source, data, SampleReader(source, protocol.prepare), frames, everything, missing, {}, [])
 
 
+def _shards_source(protocol: Protocol, data: Path) -> Source:
+    from flowiid.data.shards_source import shards_source
+
+    if protocol.source not in (None, "folder"):
+        raise FlowIIDError(
+            f"{data} holds shards, and {protocol.name} is defined on the raw files of {protocol.source}."
+        )
+    return shards_source(data)
+
+
 def select(protocol: Protocol, data: Path, source: Source, extra: Path | None = None, subset: bool = False) -> TestSet:
     """Return the test set, less the frames and scenes that the protocol leaves out for what they show."""
     listed = list_samples(protocol, data, source, extra, subset)
@@ -140,7 +152,7 @@ def select(protocol: Protocol, data: Path, source: Source, extra: Path | None = 
     if not frames:
         raise FlowIIDError(f"{data} holds no usable sample: {some(unusable.values(), 2)}")
     likeness = protocol.samples.duplicates
-    duplicates = find_duplicates(source, frames, likeness) if likeness else {}
+    duplicates = find_duplicates(listed.source, frames, likeness) if likeness else {}
     frames = [frame for frame in frames if frame.scene not in duplicates]
     return replace(listed, frames=frames, duplicates=duplicates, unusable=list(unusable.values()))
 

@@ -13,6 +13,7 @@ from flowiid.common.files import digest, file_digest, write_atomic
 from flowiid.common.outputs import SharedFolder
 
 _UNFINISHED = ".unfinished"  # <hash of a method's name>/<its scores' folder>, and a note of its predictions' folder
+RUNS = "runs"  # <hash of a method's name>, with what its program wrote, until that has been scored
 _TABLES = "scores.csv", "summary.csv"
 _HASH = "[0-9a-f]" * 16
 _OUR_FILE = re.compile(r"(scores|timing|calibration)\.json|[0-9a-f]{16}(\.npz|-[a-z-]+\.jpg)|\._.*")
@@ -25,7 +26,7 @@ class ResultsFolder:
         self.earlier = ResultRecord.load(out / RESULT) if (out / RESULT).exists() else None
         for name in (name for name in _TABLES if not self.files.may_write(name)):
             # Release 0.1.0 left no receipt, and a kill may leave one behind the tables.
-            if self.earlier is None or (out / name).read_bytes() != Result.open(out).tables()[name]:
+            if self.earlier is None or (out / name).read_bytes() != Result.open(out).csv_files()[name]:
                 raise FlowIIDError(
                     f"{out / name} is not as flowiid wrote it, and would be replaced. Rename or delete it, or choose "
                     "another --out."
@@ -40,6 +41,14 @@ class ResultsFolder:
             shutil.rmtree(work.parent, ignore_errors=True)
         write_atomic(work.with_name(PREDICTIONS), predictions)
         return work
+
+    def run_folder(self, method: str) -> Path:
+        return self.out / RUNS / digest(method)
+
+    def forget_run(self, method: str) -> None:
+        shutil.rmtree(self.run_folder(method), ignore_errors=True)
+        with suppress(OSError):
+            (self.out / RUNS).rmdir()
 
     def finish(self, work: Path) -> None:
         remove_ours(folder := self.out / "methods" / work.name)
@@ -58,7 +67,7 @@ class ResultsFolder:
     def tidy(self) -> Result:
         """Write the tables of the committed record, and remove what it no longer uses."""
         result = Result.open(self.out)
-        for name, content in result.tables().items():
+        for name, content in result.csv_files().items():
             self.files.write(name, content)
         self.files.save_receipt()
         _prune(self.out / "methods", {row.folder for row in result.record.methods.values()})

@@ -17,6 +17,7 @@ import pandas as pd
 
 from flowiid.benchmarks.calibration import probe_figures, truth_sums
 from flowiid.benchmarks.diagnosis import Findings, advice, examine, verdict
+from flowiid.benchmarks.inputs import Inputs
 from flowiid.benchmarks.kept import KeptPredictions, Origin
 from flowiid.benchmarks.levelling import levelled
 from flowiid.benchmarks.methods import Method, Reader
@@ -52,13 +53,17 @@ class Outputs:
     keep: bool | None  # None: predictions stay unless they are too large
     pictured: Collection[str]
     truth_folder: Path
+    run_folder: Path  # for a program's inputs and outputs
 
 
 class Trial:
     def __init__(self, name: str, method: Method, test_set: TestSet, outputs: Outputs) -> None:
         self.name, self.method, self.test_set, self.outputs = name, method, test_set, outputs
         self.protocol, self.declaration, self.kept = test_set.protocol, method.declaration, outputs.kept
-        self.predicting = method.load and Predicting(method.load, self.declaration.multi_image, test_set, self.kept)
+        start = lambda: method.start(Inputs.of(test_set), outputs.run_folder)  # noqa: E731
+        self.predicting = (
+            Predicting(start, self.declaration.multi_image, test_set, self.kept) if method.computes else None
+        )
         self.levelling = self.declaration.free_scale and self.protocol.scores_scale
         self.units = self._units()
         self.examined = {unit[0].key for unit in self.units[:: max(1, len(self.units) // _EXAMINED)][:_EXAMINED]}
@@ -180,7 +185,7 @@ class Trial:
             size, *given = (f"{width}×{height}" for height, width in self.entries[key]["sizes"])
             other = next((text for text in given if text != size), None)
             sizes = f" is {other}, and its input {size}" if other else " does not fit its input"
-            raise MethodFailure(f"Its prediction for {key}{sizes}: {advice(form)}")
+            raise MethodFailure(f"Its prediction for {key}{sizes}: {advice(form, self.declaration.form)}")
 
     def _limit_disk(self) -> None:
         if not self.predicting:

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from flowiid.benchmarks.significance import Comparison
 
 Protocol = Annotated[str, Argument(help="A protocol's name, such as mit-barron, or your own protocol file.")]
-Data = Annotated[Path, Option(help="The dataset's folder.")]
+Data = Annotated[Path, Option(help="The dataset's folder, or a folder of shards.")]
+_SPEC = (
+    "A built-in name, or NAME= and then a path, a method file, python:MODULE:CALLABLE, torch:MODULE:CLASS@WEIGHTS or "
+    "'cmd:COMMAND {inputs} {outputs}'."
+)
 Out = Annotated[Path, Option(help="The folder to write.")]
 Source = Annotated[str | None, Option(help="The dataset's kind, for holdout. [default: folder]")]
 Extra = Annotated[Path | None, Option(help="A folder of more scenes, named as the dataset's are.")]
@@ -34,9 +38,7 @@ def _source(protocol: str, kind: str | None, data: Path) -> Any:
 def bench(
     protocol: Protocol,
     data: Data,
-    method: Annotated[
-        list[str], Option(metavar="SPEC", help="A built-in name, NAME=PATH or NAME=python:module:callable.")
-    ],
+    method: Annotated[list[str], Option(metavar="SPEC", help=_SPEC)],
     out: Out,
     color_space: Annotated[
         list[str] | None,

@@ -58,6 +58,8 @@ def convert(
     out: Annotated[Path, Option()],
     size: Annotated[int, Option(help="The side of a sample. 0 keeps each frame whole.")] = 256,
     target: Annotated[float, Option(help="Where tonemapping puts the shading's 90th percentile.")] = 0.8,
+    shading: Annotated[Literal["grey", "rgb"], Option(help="With rgb, the light keeps its colour.")] = "grey",
+    true_image: Annotated[bool, Option("--true-image", help="Store the image too, which gives a residual.")] = False,
     grey: Literal["least-squares", "brightness"] = "least-squares",
     white_balance: bool = True,
     max_rejected: Annotated[float, Option(help="The share of bad frames past which it fails.")] = 0.1,
@@ -70,7 +72,15 @@ def convert(
     from flowiid.data.data_settings import ConvertSettings
     from flowiid.pipelines.splits import pinned_source
 
-    recipe = {"size": size or None, "target": target, "grey": grey, "white_balance": white_balance}
+    recipe = {
+        "size": size or None,
+        "target": target,
+        "grey": grey,
+        "white_balance": white_balance,
+        "shading": shading,
+        "true_image": true_image,
+    }
+
     values = {"kind": source, "recipe": recipe, "max_rejected": max_rejected, "samples_per_shard": samples_per_shard}
     datasets.convert(
         ConvertSettings.parse(values, "The options"), raw_dir, out, workers, scheduler, pinned_source(source, raw_dir)

@@ -14,7 +14,9 @@ Model = Annotated[str, Argument(help="A checkpoint, or flowiid-lite.")]
 def decompose(
     paths: Annotated[list[Path], Argument(help="Images or folders.")],
     out: Annotated[Path, Option(help="The folder to write.")] = Path("decomposed"),
-    model: Annotated[str, Option(help="A built-in model, a checkpoint or an ONNX file.")] = "flowiid-lite",
+    model: Annotated[
+        str, Option(help="A checkpoint, or any method that `bench` can run, without its NAME=.")
+    ] = "flowiid-lite",
     format: Annotated[
         Literal["png", "exr", "npy"], Option(help="PNG is for looking at. The others are linear and exact.")
     ] = "png",
@@ -30,7 +32,7 @@ def decompose(
     written = decompose(
         paths, model, out=out, format=format, linear=linear, noise=noise, steps=steps, size=size, precision=precision
     )
-    print(f"{out} holds the albedo and shading of {len(written)} image{'s' * (len(written) > 1)}.")
+    print(f"{out} holds the layers of {len(written)} image{'s' * (len(written) > 1)}.")
 
 
 @app.command("import")

@@ -9,7 +9,10 @@ from flowiid.cli.printing import print_leaderboards, print_table
 
 
 def init(
-    folder: Path, profile: Annotated[str, Option(help="demo, mit, lite, lite-mit, ablations, paper or tiny.")] = "demo"
+    folder: Path,
+    profile: Annotated[
+        str, Option(help="demo, score, mit, lite, lite-mit, ablations, paper, tiny, or a file.")
+    ] = "demo",
 ) -> None:
     """Make a workspace: a git repository with the DVC pipeline."""
     from flowiid.pipelines.workspace import init_workspace

@@ -20,6 +20,7 @@ from flowiid.common.resources import PACKAGE
 _BYSTANDERS = {
     *(f"flowiid.common.{name}" for name in ("code", "errors", "files", "hashes", "locks", "memory", "outputs")),
     *(f"flowiid.common.{name}" for name in ("parallel", "places", "progress", "receipts", "registry", "settings")),
+    "flowiid.benchmarks.provenance",
     "flowiid.common.tracking",
     "flowiid.data.card",
     "flowiid.models.checkpoint",
@@ -48,11 +49,15 @@ def code_hashes(*roots: Any) -> dict[str, str]:
             reached[module][name] = pickled_state(root)
     while waiting:
         module, name = address = waiting.pop()
-        if address in seen or module in _BYSTANDERS or not (outline := _outline(module, packages)):
+        if address in seen or module in _BYSTANDERS:
             continue
         seen.add(address)
+        if (outline := _outline(module, packages)) is None:
+            if name != _WHOLE and _source_file(module) is None:  # perhaps a folder without __init__.py
+                waiting.append((f"{module}.{name}", _WHOLE))
+            continue
         ours = module.partition(".")[0] == "flowiid"
-        if name not in outline or name == _WHOLE:  # a submodule, or something that a star or `__getattr__` gives
+        if name not in outline and name != _WHOLE:  # a submodule, or something that a star or `__getattr__` gives
             waiting.append((f"{module}.{name}", _WHOLE))
         wanted = outline.keys() if not ours or (name == _WHOLE and module != "flowiid") else {name, ""} & outline.keys()
         for definition in wanted:
@@ -82,13 +87,13 @@ def _outline(module: str, packages: set[str]) -> Outline | None:
     if spec and module in _outlines and _outlines[module][0] is spec:
         return _outlines[module][1]
     path = _source_file(module)
-    if path is None or (module.partition(".")[0] not in packages and _is_library(path)):
+    if path is None or (module.partition(".")[0] not in packages and is_library(path)):
         return None
     _outlines[module] = spec, outline_of(path, module)
     return _outlines[module][1]
 
 
-def _is_library(path: Path) -> bool:
+def is_library(path: Path) -> bool:
     return bool({"site-packages", "dist-packages"} & {*path.parts}) or path.is_relative_to(sysconfig.get_path("stdlib"))
 
 

@@ -35,5 +35,10 @@ def content_hashes(files: Iterable[File], *, sketch: bool = False) -> dict[File,
 
 
 def folder_digest(folder: Path) -> str:
-    """Return one hash of the names and contents of a folder's files."""
-    return digest({file.name: content for file, content in content_hashes(list_files(folder)).items()})
+    """Return one hash of the names and contents of a folder's files, less what Python compiles there."""
+    files = (file for file in list_files(folder) if "__pycache__" not in file.folders)
+    return digest({file.name: content for file, content in content_hashes(files).items()})
+
+
+def path_digest(path: Path) -> str:
+    return folder_digest(path) if path.is_dir() else content_hashes([File.at(path)])[File.at(path)]

@@ -39,6 +39,11 @@ def require_replaceable(folder: Path, kind: str) -> tuple[Receipt, list[str]]:
     return Receipt(kind, {name: receipt.files[name] or [file_digest(folder / name)] for name in ours}), foreign
 
 
+def require_apart(source: Path, out: Path) -> None:
+    if source.resolve().is_relative_to(out.resolve()):
+        raise FlowIIDError(f"{out} is what this command starts from, and would be replaced. Choose another --out.")
+
+
 def _is_hidden(name: str) -> bool:
     return name.rpartition("/")[2].startswith(".")
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from flowiid.common.listing import File
 
 RECEIPT = ".flowiid"
 IN_STAGE = "FLOWIID_STAGE"  # set while a stage of the pipeline runs
-_LITTER = ".DS_Store", "Thumbs.db", "._"  # of file managers, and of our own killed commands
+_LITTER = re.compile(r"\.DS_Store|Thumbs\.db|\._.*")  # of file managers, and of our own killed commands
 _COPYING_SECONDS = 2
 
 
@@ -64,5 +65,5 @@ def entries(folder: Path, prefix: str = "") -> Iterator[str]:
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.is_dir(follow_symlinks=False) and not entry.name.startswith("."):
             yield from entries(Path(entry.path), f"{prefix}{entry.name}/")
-        elif not entry.name.startswith(_LITTER) and prefix + entry.name != RECEIPT:
+        elif not _LITTER.fullmatch(entry.name) and prefix + entry.name != RECEIPT:
             yield prefix + entry.name

@@ -1,6 +1,7 @@
 """Random changes to a sample. Each is made to albedo or shading, and the image is then their product."""
 
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,21 +17,38 @@ _TEXTURES = 1024
 _CENTRE_TRIES = 16
 
 
-def augment(stored: Stored, settings: Augmentation, rng: Generator) -> tuple[Image, Image, Mask]:
-    """Return albedo, shading and mask, `settings.crop` pixels square and zero outside the mask."""
-    albedo, shading, mask = _view(stored, settings, rng)
+class Layers(NamedTuple):
+    """H×W×C, but for the mask."""
+
+    albedo: Image
+    shading: Image
+    mask: Mask
+    residual: Image | None = None
+
+    @classmethod
+    def of(cls, albedo: np.ndarray, shading: np.ndarray, mask: Mask, image: np.ndarray | None = None) -> "Layers":
+        """Take a shard's codes."""
+        albedo, shading = decode(albedo, "linear"), np.atleast_3d(decode(shading, "linear"))
+        return cls(albedo, shading, mask, None if image is None else decode(image, "linear") - albedo * shading)
+
+
+def augment(stored: Stored, settings: Augmentation, rng: Generator) -> Layers:
+    """Return layers that are `settings.crop` pixels square, and zero outside the mask."""
+    albedo, shading, mask, residual = _view(stored, settings, rng)
     if rng.random() < settings.retexture:
         albedo = _retextured(albedo, rng)
     if rng.random() < settings.recolor:
-        albedo = _recolored(albedo, shading, rng)
+        albedo = _recolored(albedo, channel_mean(shading), rng)
     if rng.random() < settings.tone:  # photographs are never quite linear
         albedo, shading = (cv2.pow(layer, rng.uniform(0.75, 1.3)).reshape(layer.shape) for layer in (albedo, shading))
     if rng.random() < settings.camera:
         albedo = _photographed(albedo, shading, rng)
-    return masked(albedo, mask), masked(shading, mask), mask
+    return Layers(
+        masked(albedo, mask), masked(shading, mask), mask, None if residual is None else masked(residual, mask)
+    )
 
 
-def _view(stored: Stored, settings: Augmentation, rng: Generator) -> tuple[Image, Image, Mask]:
+def _view(stored: Stored, settings: Augmentation, rng: Generator) -> Layers:
     """Return a random square of the sample: zoomed, perhaps turned, perhaps mirrored."""
     zoom = np.exp(rng.uniform(*np.log(settings.zoom)))  # halving is as likely as doubling
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < settings.rotate else 0.0
@@ -45,7 +63,8 @@ def _view(stored: Stored, settings: Augmentation, rng: Generator) -> tuple[Image
         return cv2.warpAffine(layer, to_stored, size, flags=cv2.WARP_INVERSE_MAP | interpolation)
 
     mask = cropped(stored.mask.view(np.uint8) * np.uint8(255)) == 255  # valid only if all that it blends is
-    return decode(cropped(stored.albedo), "linear"), decode(cropped(stored.shading), "linear")[..., None], mask
+    image = None if stored.image is None else cropped(stored.image)
+    return Layers.of(cropped(stored.albedo), cropped(stored.shading), mask, image)
 
 
 def _centre(mask: Mask, side: int, zoom: float, rng: Generator) -> np.ndarray:

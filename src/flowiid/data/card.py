@@ -14,6 +14,9 @@ def dataset_card(index: ShardIndex, source: Source) -> str:
         "tags": ["webdataset"],
         "configs": [{"config_name": "default", "data_files": files}],
     }
+    channels = 3 if index.recipe.shading == "rgb" else 1
+    residual = "So is `image.npy`, and the residual is what it has beyond their product."
+    image = residual if index.recipe.true_image else "The image is their product."
     return f"""---
 {yaml_text(header)}---
 
@@ -24,8 +27,8 @@ def dataset_card(index: ShardIndex, source: Source) -> str:
 Samples: {", ".join(f"{count} {split}" for split, count in counts.items())}. `manifest.parquet` lists them, and every
 rejected frame with its reason.
 
-`albedo.npy` (H×W×3) and `shading.npy` (H×W×1) are linear 16-bit integers: divide by 65535. The image is their
-product. `mask.npy` marks the valid pixels. flowiid made them with this recipe:
+`albedo.npy` (H×W×3) and `shading.npy` (H×W×{channels}) are linear 16-bit integers: divide by 65535. {image}
+`mask.npy` marks the valid pixels. flowiid made them with this recipe:
 
 ```yaml
 {yaml_text(index.recipe.plain())}```

@@ -31,7 +31,7 @@ def picture_marks(sample: Sample) -> list[str]:
 
 
 def file_marks(frame: Frame, hashes: Mapping[File, str]) -> list[str]:
-    return [hashes[frame.files[role]][:16] for role in ROLES if role in frame.files]
+    return [*frame.marks.split(), *(hashes[frame.files[role]][:16] for role in ROLES if role in frame.files)]
 
 
 def _varied_thumbnails(sample: Sample) -> dict[str, Image]:

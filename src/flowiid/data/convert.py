@@ -129,7 +129,9 @@ def _finish_shards(
     unfinished = {name for name in plan if not finished(name)}
     todo = [frame for name, members in plan.items() if name in unfinished for frame in members]
     work.mkdir(parents=True, exist_ok=True)
-    require_space(work, len(todo) * (_BYTES_PER_PIXEL * (settings.recipe.size or 512) ** 2 + _BYTES_PER_RECORD))
+    recipe = settings.recipe
+    per_pixel = _BYTES_PER_PIXEL + 4 * (recipe.shading == "rgb") + 6 * recipe.true_image  # two bytes a channel
+    require_space(work, len(todo) * (per_pixel * (recipe.size or 512) ** 2 + _BYTES_PER_RECORD))
     results = parallel_map(convert, todo, workers, scheduler)
     with closing(results), progress(f"convert {settings.kind}", len(frames), len(frames) - len(todo)) as advance:
         for name, members in plan.items():

@@ -21,6 +21,9 @@ class RenderSettings(Settings):
 class Recipe(Settings):
     size: int | None = Field(default=256, ge=16, le=8192)  # null keeps each frame whole, at its own size
     target: float = Field(default=0.8, gt=0, le=1)
+    shading: Literal["grey", "rgb"] = "grey"
+    # Keep the image as it was, and not as albedo × shading. What it has beyond that product is the residual.
+    true_image: bool = False
     grey: Literal["least-squares", "brightness"] = "least-squares"
     # Without white balance the image keeps the light's colour, and the albedo carries it.
     white_balance: bool = True

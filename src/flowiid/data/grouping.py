@@ -13,7 +13,8 @@ from flowiid.data.sample import Split
 
 RENDERED = re.compile(r"(room|object)-\d+-\d+")  # our renderer's kind, seed and number, which are one word
 _WORD = re.compile(rf"{RENDERED.pattern}|[^_\-. ]+")
-_COUNTER = re.compile(r"[^\W\d_]*[_\-. ]?\d+")  # 0001, img0001 or scene_0001
+_COUNTER = re.compile(r"(?i)(im|img|image|dsc|photo|pic|frame|render|sample|scene)?[_\-. ]?\d+")  # and no place's name
+_VIEW = re.compile(r"(?i)(?<=.)([_\-. ](view|cam|camera|angle|shot|light|frame)[_\-. ]?\d+)+$")  # ends a folder's name
 _SPLIT_WORDS: dict[Split, str] = {
     "test": "test|testing|eval|evaluation|holdout|heldout",
     "val": "val|valid|validation|dev",
@@ -63,7 +64,7 @@ def place_of(parts: Sequence[str], root_name: str, depth: int | None = None) -> 
 def _scene(parts: list[str], depth: int) -> str:
     *folders, name = parts
     if depth <= len(folders):
-        return "/".join(folders[:depth])
+        return "/".join([*folders[: depth - 1], _VIEW.sub("", folders[depth - 1])])
     name = without_light(name)
     ends = [word.end() for word in _WORD.finditer(name)][: depth - len(folders)]
     return "/".join([*folders, name[: ends[-1]] if ends else name])

@@ -69,5 +69,5 @@ class Loader:
             samples.append(
                 augment(folder.read(row), self.augmentation, np.random.default_rng([self.seed, position, 1]))
             )
-        albedo, shading, mask = map(np.stack, zip(*samples, strict=True))
+        albedo, shading, mask = map(np.stack, zip(*(sample[:3] for sample in samples), strict=True))
         return {"albedo": albedo, "shading": shading, "mask": mask[..., None]}

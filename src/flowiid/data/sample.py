@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File
+from flowiid.data.data_settings import Recipe
 from flowiid.imaging.color import ColorSpace, Image, Mask, as_rgb
 
 Split = Literal["train", "val", "test"]
@@ -40,6 +41,7 @@ class Sample:
     truth: Components
     judgements: Judgements | None = None
     hdr: bool = True  # False: the image is already in display range
+    recipe: Recipe | None = None  # which has made it already
     rough_shading: bool = False  # the true shading is only near image / albedo, and the recipe takes the latter
 
 
@@ -53,6 +55,7 @@ class Frame:
     files: dict[str, File] = field(default_factory=dict)  # by role: image, albedo, mask and so on
     problem: str | None = None  # why it cannot be read, where the listing already shows that
     color_space: ColorSpace | dict[str, ColorSpace | None] | None = None  # of its integer files, perhaps by role
+    marks: str = ""  # those of the files that it was made from, if it is not read from them
 
     def sample(self, image: Image, mask: Mask | None = None, **truth: Image) -> Sample:
         """Return this frame's sample, as in `frame.sample(image, mask, albedo=albedo)`. No mask keeps every pixel."""

@@ -35,6 +35,7 @@ class ShardEntry(Settings):
 
 
 class ShardIndex(Versioned):
+    format: int = 2
     source: str
     recipe: Recipe
     manifest_sha256: str
@@ -43,11 +44,12 @@ class ShardIndex(Versioned):
 
 @dataclass(frozen=True)
 class Stored:
-    """A sample as a shard holds it. The image is albedo × shading, so it is not stored."""
+    """A sample as a shard holds it. The image is stored only where it is more than albedo × shading."""
 
     albedo: NDArray[np.uint16]  # H×W×3, linear, 65535 is 1
-    shading: NDArray[np.uint16]  # H×W×1
+    shading: NDArray[np.uint16]  # H×W×1 or H×W×3
     mask: NDArray[np.bool_]  # H×W
+    image: NDArray[np.uint16] | None = None
 
 
 def encode(sample: Sample) -> Record:
@@ -57,7 +59,10 @@ def encode(sample: Sample) -> Record:
     readable = re.sub(r"[^A-Za-z0-9-]", "_", sample.key)[-64:].lstrip("_")
     facts = {"key": sample.key, "scene": sample.scene, "split": sample.split}
     record: Record = {"__key__": f"{readable}-{digest(sample.key)[:8]}", "json": json.dumps(facts).encode()}
-    arrays = {"mask": sample.mask, **{name: quantise(layer) for name, layer in sample.truth.items()}}
+    layers = {name: sample.truth[name] for name in ("albedo", "shading")}
+    if "residual" in sample.truth:  # which can be negative, and follows exactly from the image
+        layers["image"] = sample.image
+    arrays = {"mask": sample.mask, **{name: quantise(layer) for name, layer in layers.items()}}
     for name, array in arrays.items():
         np.save(buffer := io.BytesIO(), array)
         record[f"{name}.npy"] = buffer.getvalue()

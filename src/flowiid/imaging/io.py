@@ -111,8 +111,12 @@ def read_rgb(file: File, space: ColorSpace | None) -> Image:
 
 
 def read_mask(file: File) -> Mask:
-    """Valid is over half of the file's own maximum, so 0/1, 0/255 and MIT's 0/65025 all read alike."""
-    values = channel_mean(read_stored(file).astype(np.float32))[..., 0]
+    return as_mask(read_stored(file))
+
+
+def as_mask(stored: NDArray[Any]) -> Mask:
+    """Valid is over half of its own maximum, so 0/1, 0/255 and MIT's 0/65025 all read alike."""
+    values = channel_mean(stored.astype(np.float32))[..., 0]
     return values > values.max() / 2
 
 

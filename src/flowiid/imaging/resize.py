@@ -42,6 +42,22 @@ def resize_antialiased(image: Image, size: Size) -> Image:
     return resize(image, size, order=1, anti_aliasing=True, preserve_range=True).astype(np.float32)
 
 
+def padded_size(size: Size, multiple: int) -> Size:
+    return size[0] + -size[0] % multiple, size[1] + -size[1] % multiple
+
+
+def padded(image: NDArray[Any], multiple: int) -> NDArray[Any]:
+    """Mirror an image or a mask at its bottom and right, until both sides are multiples."""
+    extra = [(0, -side % multiple) for side in size_of(image)]
+    return np.pad(image, extra + [(0, 0)] * (image.ndim - 2), "symmetric") if np.any(extra) else image
+
+
+def unpadded(layer: Image, size: Size, multiple: int) -> Image:
+    """Take the part that shows an image of `size`, from a layer of any size that shows it padded."""
+    whole = padded_size(size, multiple)
+    return layer if whole == size else resize_bilinear(layer, whole)[: size[0], : size[1]].copy()
+
+
 def centre_crop(image: NDArray[Any], side: int) -> NDArray[Any]:
     top, left = (image.shape[0] - side) // 2, (image.shape[1] - side) // 2
     return image[top : top + side, left : left + side]

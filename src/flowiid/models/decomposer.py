@@ -10,7 +10,7 @@ import numpy as np
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.progress import say
 from flowiid.imaging.color import Image, Mask, as_rgb, channel_mean, masked, percentile, tonemap_scale
-from flowiid.imaging.resize import resize_area, scaled, size_of
+from flowiid.imaging.resize import padded, resize_area, scaled, size_of
 from flowiid.imaging.upsample import extend_outside, upsample_shading
 from flowiid.models.checkpoint import GRAPH, WEIGHTS, Checkpoint, CheckpointInfo
 from flowiid.models.runtime import Engine
@@ -62,7 +62,7 @@ class Decomposer:
         mask = np.ones(size_of(image), bool) if mask is None else mask
         if settings.blank_background:
             mask = mask & ~_black_surround(image)
-        small, valid = _shrunk(image, mask, settings.size)
+        small, valid = shrunk(image, mask, settings.size)
         peak = percentile(small[_SPARSE], 99, valid[_SPARSE])
         gain = np.float32(np.clip(peak, *settings.exposure) / peak if peak > 1e-20 else 1)
         seen = masked(
@@ -83,10 +83,9 @@ class Decomposer:
 
     def _predict(self, image: Image) -> Image:
         architecture, (height, width) = self.info.architecture, size_of(image)
-        padding = (0, -height % architecture.side_multiple), (0, -width % architecture.side_multiple), (0, 0)
-        padded = np.pad(image, padding, mode="symmetric") if np.any(padding) else image
-        inputs = [padded.transpose(2, 0, 1)[None]]
-        if shape := architecture.noise_shape(self.info.model, 1, *size_of(padded)):
+        whole = padded(image, architecture.side_multiple)
+        inputs = [whole.transpose(2, 0, 1)[None]]
+        if shape := architecture.noise_shape(self.info.model, 1, *size_of(whole)):
             # The same noise for every image of a size, so that neither order nor batch changes a result.
             seeded = self.info.inference.noise == "seeded"
             noise = np.random.RandomState(0).standard_normal(shape) if seeded else np.zeros(shape)
@@ -101,7 +100,7 @@ def _black_surround(image: Image) -> Mask:
     return cv2.floodFill(black, None, (0, 0), 2)[1][1:-1, 1:-1] == 2
 
 
-def _shrunk(image: Image, mask: Mask, side: int) -> tuple[Image, Mask]:
+def shrunk(image: Image, mask: Mask, side: int) -> tuple[Image, Mask]:
     """Return the image with at most side² pixels. Masked ones do not darken their neighbours."""
     size = scaled(size_of(image), min(1, side / math.sqrt(mask.size)))
     if mask.all():

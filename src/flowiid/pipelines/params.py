@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from flowiid.common.settings import Settings, Versioned
 from flowiid.data.data_settings import ConvertSettings, Recipe, RenderSettings, Share
@@ -36,11 +36,24 @@ class Finetune(Settings):
     inference: dict[str, Any] = Field(default_factory=dict)  # changes to the base model's
 
 
+class OwnModel(Settings):
+    """A model that the user's own command trains."""
+
+    train: str  # a shell command, with {out}, and perhaps {shards} and the names of `params`
+    method: str  # a SPEC without its name, in which {out} is the folder that training wrote
+    sources: list[Name] | None = None  # null: those of the mix
+    params: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], JsonValue] = Field(default_factory=dict)
+    code: list[str] = Field(default_factory=list)  # files and folders that it uses, beyond those that it names
+    declare: dict[str, JsonValue] = Field(default_factory=dict)  # as in a method file
+
+
 class Benchmark(Settings):
     protocol: Name  # a file in benchmarks/protocols
     data: Name
     extra: Name | None = None
     subset: bool = False
+    methods: list[str] | None = None  # in place of the common ones
+    models: list[Name] | None = None  # null: all of the workspace's
     inference: dict[str, Any] = Field(default_factory=dict)  # changes for our models, at no retraining
     keep_predictions: bool | None = None  # null: unless they are too large
 
@@ -68,6 +81,7 @@ class Params(Versioned):
     flows: dict[Name, FlowVariant] = Field(default_factory=dict)
     pretrained: dict[Name, str] = Field(default_factory=dict)
     finetunes: dict[Name, Finetune] = Field(default_factory=dict)
+    own_models: dict[Name, OwnModel] = Field(default_factory=dict)
     methods: list[str] = Field(default_factory=list)
     benchmarks: dict[Name, Benchmark] = Field(min_length=1)
     sweeps: dict[Name, Sweep] = Field(default_factory=dict)
@@ -78,8 +92,21 @@ class Params(Versioned):
 
     @property
     def models(self) -> list[str]:
-        """The checkpoints that every benchmark scores."""
+        """flowiid's own checkpoints."""
         return [*self.pretrained, *self.flows, *self.finetunes]
+
+    def models_of(self, benchmark: str) -> list[str]:
+        """Return the checkpoints and own models that a benchmark scores."""
+        chosen = self.benchmarks[benchmark].models
+        return [*self.models, *self.own_models] if chosen is None else chosen
+
+    def methods_of(self, benchmark: str) -> list[str]:
+        chosen = self.benchmarks[benchmark].methods
+        return self.methods if chosen is None else chosen
+
+    def sources_of(self, own_model: str) -> list[str]:
+        chosen = self.own_models[own_model].sources
+        return list(self.mix) if chosen is None else chosen
 
     @property
     def raw_datasets(self) -> list[str]:
@@ -122,7 +149,7 @@ class Params(Versioned):
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         shards = [*self.renders, *self.sources, *self.private_sources]
-        for names in (shards, [*self.vaes, *self.models]):
+        for names in (shards, [*self.vaes, *self.models, *self.own_models]):
             if repeated := {name for name in names if names.count(name) > 1}:
                 raise ValueError(f"the name {min(repeated)} is used twice")
         references = [("mix", name, shards) for name in self.mix]
@@ -134,6 +161,11 @@ class Params(Versioned):
             ]
         for name, sweep in self.sweeps.items():
             references += [("sweeps", name, list(self.benchmarks)), (f"sweeps.{name}.model", sweep.model, self.models)]
+        for name in self.own_models:
+            references += [(f"own_models.{name}.sources", source, shards) for source in self.sources_of(name)]
+        for name in self.benchmarks:
+            trained = [*self.models, *self.own_models]
+            references += [(f"benchmarks.{name}.models", model, trained) for model in self.models_of(name)]
         for where, name, known in references:
             if name not in known:
                 raise ValueError(f"{where} names {name}, which is not one of: {', '.join(known)}")

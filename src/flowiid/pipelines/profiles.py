@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from flowiid.common.errors import FlowIIDError, some
-from flowiid.common.files import digest
+from flowiid.common.files import digest, write_atomic
 from flowiid.common.progress import say
 from flowiid.common.registry import load_listed_plugins
 from flowiid.common.resources import TEMPLATE
@@ -87,7 +87,7 @@ def load_params(root: Path = Path()) -> Params:
     values = read_yaml(root / PARAMS)
     load_listed_plugins(values, root)
     params = Params.parse(values, PARAMS)
-    if absent := [name for name in Params.model_fields if name not in values and name != "plugins"]:
+    if absent := [name for name in Params.model_fields if name not in values and name not in ("plugins", "own_models")]:
         raise FlowIIDError(
             f"{PARAMS} lacks {some(absent)}. DVC needs it whole: `flowiid run --profile NAME --force` rewrites it."
         )
@@ -106,6 +106,16 @@ def params_text(params: Params, profile: str) -> str:
     header = f"# Written from the profile {Path(profile).stem} ({digest(values)}).\n"
     header += "# Edit it freely: docs/pipeline.md explains each setting.\n"
     return header + yaml_text(styled(values))
+
+
+def add_new_sections(root: Path) -> None:
+    """DVC needs each section that dvc.yaml names, and a file of format 1 lacks one. It stays as edited as it was."""
+    values, text = read_yaml(path := root / PARAMS), path.read_text("utf-8")
+    if "own_models" not in values and str(values.get("format")) == "1":
+        complete: Values = values | {"own_models": {}}
+        text = text.replace(f"({digest(values)})", f"({digest(complete)})", 1).rstrip("\n") + "\nown_models: {}\n"
+        if parse_yaml(text, path) == complete:  # it is laid out as we wrote it
+            write_atomic(path, text)
 
 
 def require_unedited(root: Path) -> None:

@@ -53,11 +53,17 @@ def mix(params: Params) -> None:
     write_json(layout.MIX, {name: (layout.VERIFIED / name).read_text().strip() for name in params.mix})
 
 
+def own_mix(params: Params, name: str) -> None:
+    hashes = [(source, (layout.VERIFIED / source).read_text().strip()) for source in params.sources_of(name)]
+    write_json(layout.MIXES / f"{name}.json", hashes)
+
+
 def collect(params: Params) -> None:
     from flowiid.common.hashes import folder_digest
     from flowiid.models.checkpoint import Checkpoint
 
     models = {name: Checkpoint.open((layout.MODELS / name).absolute()).digest() for name in params.models}
+    models |= {name: folder_digest(layout.MODELS / name) for name in params.own_models}
     renders = {name: folder_digest(layout.RENDERS / name) for name in params.benched_renders}
     write_json(layout.ROSTER, {"models": models, "renders": renders})
 
@@ -85,6 +91,12 @@ def finetune(params: Params, name: str) -> None:
     finetune(params.finetune, _shards({tuning.source: 1.0}), layout.TRAINED / tuning.base, layout.TRAINED / name)
 
 
+def own(params: Params, name: str) -> None:
+    from flowiid.pipelines.own_models import train
+
+    train(params, name)
+
+
 def pretrained(params: Params, name: str) -> None:
     from flowiid.models.checkpoint import Checkpoint
 
@@ -106,9 +118,14 @@ def configure(_params: Params, name: str) -> None:
 
 def bench(params: Params, name: str) -> None:
     from flowiid.benchmarks.methods.spec import named_targets
+    from flowiid.pipelines.own_models import request_for
 
-    ours = {model: _trained(model, params.benchmarks[name].inference) for model in params.models}
-    _score(params, "bench", name, ours | named_targets(params.methods))
+    def target(model: str) -> Any:
+        own = model in params.own_models
+        return request_for(params, model) if own else _trained(model, params.benchmarks[name].inference)
+
+    models = {model: target(model) for model in params.models_of(name)}
+    _score(params, "bench", name, models | named_targets(params.methods_of(name)))
 
 
 def sweep(params: Params, name: str) -> None:
@@ -127,7 +144,7 @@ def _score(params: Params, stage: str, name: str, targets: Mapping[str, Any]) ->
     """DVC deletes a stage's output before it runs, so known scores and predictions wait in .work."""
     from flowiid.api.bench import bench
     from flowiid.benchmarks.protocol import load_protocol
-    from flowiid.benchmarks.storage import prune_predictions
+    from flowiid.benchmarks.storage import RUNS, prune_predictions
     from flowiid.pipelines.splits import source_of
 
     benchmark, scores, predictions = params.benchmarks[name], layout.WORK / "scores", layout.WORK / "predictions"
@@ -146,7 +163,7 @@ def _score(params: Params, stage: str, name: str, targets: Mapping[str, Any]) ->
     )
     prune_predictions(predictions, scores.glob("*/*"))
     with atomic_folder(layout.SCORES / stage / name, "results") as folder:
-        shutil.copytree(scores / stage / name, folder, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+        shutil.copytree(scores / stage / name, folder, ignore=shutil.ignore_patterns(".*", RUNS), dirs_exist_ok=True)
 
 
 def report(params: Params) -> None:

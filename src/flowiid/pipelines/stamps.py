@@ -7,10 +7,11 @@ value comes to differ, the stage reruns, and a value that the stage does not use
 import json
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from flowiid.benchmarks.methods.spec import named_targets, resolve
+from flowiid.benchmarks.methods.spec import named_targets, resolve, rows_of
 from flowiid.benchmarks.protocol import load_protocol
 from flowiid.benchmarks.selection import list_samples, scoring_code
 from flowiid.common.code import code_hashes
@@ -25,10 +26,11 @@ from flowiid.models.checkpoint import Checkpoint
 from flowiid.models.inference import Inference
 from flowiid.models.paper import vae_settings
 from flowiid.pipelines.layout import STAMPS
+from flowiid.pipelines.own_models import method_stamp, training_stamp
 from flowiid.pipelines.params import Params
 from flowiid.pipelines.raw_paths import raw_folder
 from flowiid.pipelines.splits import source_of
-from flowiid.training.training_settings import Training, require_trainable
+from flowiid.training.training_settings import Training, require_grey, require_trainable
 
 Stamp = dict[str, Any]
 # Takes a stamp's name and one of its fields. Returns what it last held, or None.
@@ -83,8 +85,11 @@ class _Stamps:
             yield f"verify/{name}", {"settings": {"max_rejected": allowed}, "code": _code("verify")}
         yield "mix", {"settings": {"mix": list(params.mix)}, "code": _code("mix")}
         yield from self._models()
-        rendered = {"renders": params.benched_renders}
-        yield "collect", {"settings": {"models": params.models} | rendered, "code": _code("collect")}
+        for name in params.own_models:
+            yield f"own-mix/{name}", {"settings": {"sources": params.sources_of(name)}}
+            yield f"own/{name}", training_stamp(params, name)
+        collected = {"models": [*params.models, *params.own_models], "renders": params.benched_renders}
+        yield "collect", {"settings": collected, "code": _code("collect")}
         yield from self._benchmarks()
         yield "report", self._report()
 
@@ -141,6 +146,8 @@ class _Stamps:
             settings = settings | {stage: training.plain(), "latent_stride": architecture_of(model).latent_stride}
             return {"settings": settings, "code": _code(stage, *code)}
 
+        for source in [*(params.mix if params.flows else ()), *(tuning.source for tuning in params.finetunes.values())]:
+            require_grey(params.conversion(source).recipe, f"The source {source}")
         for name in params.vaes:
             own = vae_settings(params.model)[0].model_dump(mode="json", exclude_unset=True, exclude={"architecture"})
             yield f"vae/{name}", trained("vae", params.model, params.vae, {"model": own, "mix": mix})
@@ -160,24 +167,27 @@ class _Stamps:
             yield f"configure/{name}", {"settings": {"inference": self._inference_of(name).plain()}}
 
     def _benchmarks(self) -> Iterator[tuple[str, Stamp]]:
-        params, targets = self.params, named_targets(self.params.methods)
-        if clash := targets.keys() & set(params.models):
-            raise FlowIIDError(
-                f"params.yaml: methods repeats the model {some(clash)}. Every benchmark scores it already."
-            )
-        methods = {name: self._identity(name, target) for name, target in targets.items()}
+        params, identity = self.params, cache(self._identity)
+        own = {name: method_stamp(params, name) for name in params.own_models}
         for name in params.benchmarks:
+            targets, models = named_targets(params.methods_of(name)), params.models_of(name)
+            if clash := targets.keys() & set(models):
+                raise FlowIIDError(f"params.yaml: methods repeats the model {some(clash)}, which is scored already.")
+            methods = {method: identity(method, target) for method, target in targets.items()}
             stamp = self._benchmark(name)
-            yield f"bench/{name}", stamp | {"methods": methods}
+            yield (
+                f"bench/{name}",
+                stamp | {"methods": methods | {model: own[model] for model in models if model in own}},
+            )
             if name in params.sweeps:
                 yield f"sweep/{name}", stamp | {"sweep": params.sweeps[name].plain()}
 
     def _identity(self, name: str, target: str) -> Stamp:
         """A method that cannot say whether it has changed runs every time."""
         try:
-            method = resolve(target)
-            declared = digest(method.declaration.model_dump(mode="json", exclude={"files"}, exclude_defaults=True))
-            return {"target": target, "identity": method.identity or uuid.uuid4().hex, "declared": declared}
+            rows = {row: resolve(request) for row, request in rows_of(name, target).items()}
+            facts = {row: (m.identity or uuid.uuid4().hex, m.declaration.description()) for row, m in rows.items()}
+            return {"target": target, "identity": digest(facts)}
         except NotOnThisMachine as error:
             for benchmark in self.params.benchmarks:
                 earlier = (self.earlier(f"bench/{benchmark}", "methods") or {}).get(name, {})

@@ -33,7 +33,7 @@ from flowiid.pipelines.graph import our_stages
 from flowiid.pipelines.layout import MODELS, PIPELINE, PROTOCOLS, STAMPS, TRAINED, VERIFIED, WORK
 from flowiid.pipelines.merge import merge_yaml
 from flowiid.pipelines.params import Params
-from flowiid.pipelines.profiles import load_params
+from flowiid.pipelines.profiles import add_new_sections, load_params
 from flowiid.pipelines.raw_paths import known_paths
 from flowiid.pipelines.release import FIRST_RELEASE, OUT_OF_DATE, UPGRADE_PLAN, release_of
 from flowiid.pipelines.released_splits import pin_splits
@@ -63,6 +63,7 @@ def upgrade_workspace(rebuild: bool = False) -> None:
             write_json(UPGRADE_PLAN, _states(params, paths, rebuild))
         states = {address: fresh and not rebuild for address, fresh in json.loads(UPGRADE_PLAN.read_bytes()).items()}
         pin_splits(params, paths)
+        add_new_sections(root)
         _write_files(files)
         kept = _take_over(params, stamp_texts(params, paths, partial(_stand_in, params)), states)
         pipeline = Path(PIPELINE).read_text("utf-8")

@@ -21,7 +21,7 @@ from flowiid.pipelines.dvc_calls import locked_stages, run_dvc
 from flowiid.pipelines.graph import our_stages
 from flowiid.pipelines.layout import PARAMS, WORK
 from flowiid.pipelines.params import Params
-from flowiid.pipelines.profiles import load_params, load_profile, params_text, require_unedited
+from flowiid.pipelines.profiles import add_new_sections, load_params, load_profile, params_text, require_unedited
 from flowiid.pipelines.raw_paths import PATHS, known_paths, parse_paths, save_paths
 from flowiid.pipelines.release import require_current
 
@@ -96,6 +96,7 @@ def run_pipeline(profile: str | None, data: Sequence[str], force: bool) -> tuple
             save_paths(root, given)
         if profile:
             write_atomic(root / PARAMS, params_text(params, profile))
+        add_new_sections(root)
         if run_dvc("repro"):
             raise FlowIIDError(f"The pipeline stopped. {_restore(params)}, and the next run goes on from here.")
         if not stages.tracking_receipt().exists():  # the results were pulled, or MLflow is another one now

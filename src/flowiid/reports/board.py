@@ -9,13 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from flowiid.benchmarks.calibration import agree
-from flowiid.benchmarks.results import TIMING, MethodRecord, Result, ResultRecord, find_results
+from flowiid.benchmarks.results import TIMING, Figure, MethodRecord, Result, ResultRecord, find_results
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File
 from flowiid.common.settings import read_json
-from flowiid.data.sample import COMPONENTS
-
-Figure = tuple[str, str]  # component, metric
 
 
 @dataclass(frozen=True)
@@ -31,15 +28,11 @@ class Entry:
 
     @property
     def marks(self) -> list[str]:
-        declaration = self.record.declaration
-        facts = {
-            "fine-tuned": declaration.finetuned,
-            "multi-image": declaration.multi_image,
-            "levelled": self.record.levelled,
-            "trained on test scenes": bool(self.record.seen_test_scenes),
-            self.record.outdated or "": bool(self.record.outdated),
-        }
-        return [mark for mark, holds in facts.items() if holds]
+        return self.record.marks
+
+    @property
+    def label(self) -> str:
+        return self.record.declaration.display_name or self.name
 
 
 @dataclass(frozen=True)
@@ -56,7 +49,7 @@ class Board:
 
     @property
     def ranked_by(self) -> Figure:
-        return ranking_figure(self.record)
+        return self.record.ranked_by
 
     @property
     def ranking_label(self) -> str:
@@ -64,16 +57,19 @@ class Board:
 
     @property
     def figures(self) -> list[Figure]:
-        metrics = self.record.protocol.metrics
-        return [(part, name) for part in (*COMPONENTS, "both") for name in metrics if part in metrics[name].components]
+        return self.record.figures
+
+    @property
+    def series(self) -> dict[str, list[tuple[int, Entry]]]:
+        """The ranked rows that are steps of one training, in order, by its name."""
+        series: dict[str, list[tuple[int, Entry]]] = {}
+        for entry in self.entries:
+            if entry.rank and isinstance(step := (settings := entry.record.settings or {}).get("step"), int):
+                series.setdefault(str(settings.get("series")), []).append((step, entry))
+        return {name: sorted(points, key=lambda point: point[0]) for name, points in series.items() if points[1:]}
 
     def higher_is_better(self, figure: Figure) -> bool:
         return self.record.metrics[figure[1]].higher_is_better
-
-
-def ranking_figure(record: ResultRecord) -> Figure:
-    name, metric = next(iter(record.protocol.metrics.items()))
-    return metric.components[0], name
 
 
 def _entries(result: Result) -> Iterable[Entry]:
@@ -87,10 +83,8 @@ def _entries(result: Result) -> Iterable[Entry]:
 
 
 def _ranked(entries: list[Entry], record: ResultRecord) -> list[Entry]:
-    figure = ranking_figure(record)
-    sign = -1 if record.metrics[figure[1]].higher_is_better else 1
-    errors = {e.name: sign * e.figures[figure][0] for e in entries if figure in e.figures and not e.record.why_unranked}
-    ranks = {name: 1 + sum(other < error for other in errors.values()) for name, error in errors.items()}
+    fair = (entry for entry in entries if record.ranked_by in entry.figures and not entry.record.why_unranked)
+    ranks = record.ranks({entry.name: entry.figures[record.ranked_by][0] for entry in fair})
     return sorted((replace(e, rank=ranks.get(e.name)) for e in entries), key=lambda e: (e.rank is None, e.rank or 0))
 
 

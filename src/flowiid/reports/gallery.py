@@ -55,7 +55,7 @@ def gallery(board: Board, site: Path) -> list[SceneView]:
     for key in board.pictured:
         scene = scene_of.get(key, key)
         strips = [
-            Strip(entry.name, copied(entry.folder, key), means.get((scene, entry.name))) for entry in board.entries
+            Strip(entry.label, copied(entry.folder, key), means.get((scene, entry.name))) for entry in board.entries
         ]
         known = [strip.score for strip in strips if strip.score is not None]
         views.append(

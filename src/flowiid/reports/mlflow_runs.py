@@ -32,7 +32,7 @@ class _Experiment:
         self.client.set_terminated(run)
 
     def log_method(self, board: Board, entry: Entry) -> None:
-        from mlflow.entities import Metric, Param
+        from mlflow.entities import Param
 
         if self.has(identity := digest(board.record.fingerprint, entry.name, entry.record.folder)):
             return
@@ -46,13 +46,18 @@ class _Experiment:
         with self.run(
             f"{board.title}: {entry.name}", identity, tags | {"checkpoint_hash": settings.get("checkpoint", "none")}
         ) as run:
-            metrics = [
-                Metric(re.sub(r"[^\w.-]", "_", "_".join(figure)), value, 0, 0)
-                for figure, (value, _, _) in entry.figures.items()
-            ]
+            metrics = _metrics(entry, 0)
             parameters = [Param(*pair) for pair in flattened(entry.record.declaration.plain() | settings)]
             self.client.log_batch(run, metrics, parameters)
             self.client.log_table(run, entry.scores, "scores.json")
+
+    def log_series(self, board: Board, name: str, points: list[tuple[int, Entry]]) -> None:
+        """One run, whose metrics are curves over the checkpoints' steps."""
+        if self.has(identity := digest(board.record.fingerprint, name, [(s, e.record.folder) for s, e in points])):
+            return
+        tags = {"protocol": board.title, "series": name, "data_hash": board.record.fingerprint}
+        with self.run(f"{board.title}: {name}, over steps", identity, tags) as run:
+            self.client.log_batch(run, [metric for step, entry in points for metric in _metrics(entry, step)])
 
     def log_site(self, boards: list[Board], site: Path) -> None:
         if self.has(identity := file_digest(site / "index.html")[:16]):
@@ -65,6 +70,12 @@ class _Experiment:
             self.client.log_artifacts(run, str(site), "site")
 
 
+def _metrics(entry: Entry, step: int) -> list[Any]:
+    from mlflow.entities import Metric
+
+    return [Metric(re.sub(r"[^\w.-]", "_", "_".join(figure)), v[0], 0, step) for figure, v in entry.figures.items()]
+
+
 def log_results(boards: list[Board], site: Path) -> None:
     from mlflow.exceptions import MlflowException
 
@@ -73,6 +84,8 @@ def log_results(boards: list[Board], site: Path) -> None:
         for board in boards:
             for entry in board.entries:
                 experiment.log_method(board, entry)
+            for name, points in board.series.items():
+                experiment.log_series(board, name, points)
         experiment.log_site(boards, site)
     except MlflowException as error:
         raise FlowIIDError(f"MLflow did not take the results, which are safe in {site}: {str(error)[:200]}") from error

@@ -1,4 +1,4 @@
-"""The plot of error against time, and the sheet of examples."""
+"""The plots of error against time and against training steps, and the sheet of examples."""
 
 from pathlib import Path
 
@@ -12,6 +12,9 @@ from flowiid.reports.board import Board
 
 # Names are never read as mathematics, and equal results give equal files.
 _STYLE = {"text.parse_math": False, "svg.hashsalt": "flowiid", "svg.fonttype": "none", "font.size": 9}
+
+
+_LEVEL_LINES = 3
 
 
 def error_against_time(board: Board, path: Path) -> bool:
@@ -35,7 +38,32 @@ def error_against_time(board: Board, path: Path) -> bool:
         axes.set_ylim(bottom=0)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
-        figure.legend(marks, [f" {entry.name[:40]}" for entry in timed], loc="outside right upper", frameon=False)
+        figure.legend(marks, [f" {entry.label[:40]}" for entry in timed], loc="outside right upper", frameon=False)
+        figure.savefig(path, metadata={"Date": None})
+    return True
+
+
+def error_against_steps(board: Board, path: Path) -> bool:
+    """Draw each training's checkpoints, if there are any, with the best of the other methods as level lines."""
+    if not (series := board.series):
+        return False
+    drawn = {entry.name for points in series.values() for _, entry in points}
+    others = [entry for entry in board.entries if entry.rank and entry.name not in drawn][:_LEVEL_LINES]
+    with rc_context(_STYLE):
+        figure = Figure((8, 3), layout="constrained")
+        axes, lines = figure.subplots(), []
+        for points in series.values():
+            lines += axes.plot(*zip(*((step, e.figures[board.ranked_by][0]) for step, e in points), strict=True), "o-")
+        for index, entry in enumerate(others, len(series)):
+            lines.append(
+                axes.axhline(entry.figures[board.ranked_by][0], color=f"C{index}", linestyle="--", linewidth=1)
+            )
+        axes.set(xlabel="step or epoch, from the file's name", ylabel=board.ranking_label)
+        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+        labels = [f" {name[:40]}" for name in (*series, *(entry.label for entry in others))]
+        figure.legend(lines, labels, loc="outside right upper", frameon=False)
         figure.savefig(path, metadata={"Date": None})
     return True
 
@@ -45,7 +73,7 @@ def example_sheet(board: Board, path: Path) -> None:
     keys, best = board.pictured[:: max(len(board.pictured) // 4, 1)][:4], board.entries[0]
     panels = [("input", board.truth_folder, "input")]
     for layer in ("albedo", "shading"):
-        panels += [(f"{best.name[:24]}: {layer}", best.folder, layer), (f"true {layer}", board.truth_folder, layer)]
+        panels += [(f"{best.label[:24]}: {layer}", best.folder, layer), (f"true {layer}", board.truth_folder, layer)]
     panels = [panel for panel in panels if keys and (panel[1] / picture_name(keys[0], panel[2])).exists()]
     if not panels:
         return

@@ -9,10 +9,11 @@ from flowiid.common.outputs import atomic_folder
 from flowiid.reports.board import Board
 from flowiid.reports.formats import FORMATS
 from flowiid.reports.gallery import gallery, shown_components
-from flowiid.reports.plots import error_against_time, example_sheet
+from flowiid.reports.plots import error_against_steps, error_against_time, example_sheet
 from flowiid.reports.tables import leaderboard, mit_side_by_side, published
 
 TEMPLATES = Path(__file__).parent / "templates"
+_PLOTS = {"steps": error_against_steps, "time": error_against_time}
 
 
 def write_site(boards: list[Board], out: Path) -> None:
@@ -39,6 +40,7 @@ def write_site(boards: list[Board], out: Path) -> None:
             )
             (site / f"gallery-{board.slug}.html").write_text(page, "utf-8")
             example_sheet(board, site / f"examples-{board.slug}.png")
-            sections.append((board, leaderboard(board), error_against_time(board, site / f"time-{board.slug}.svg")))
+            plotted = {kind: draw(board, site / f"{kind}-{board.slug}.svg") for kind, draw in _PLOTS.items()}
+            sections.append((board, leaderboard(board), plotted))
         index = pages.get_template("index.html").render(sections=sections, comparison=comparison, quoted=quoted)
         (site / "index.html").write_text(index, "utf-8")

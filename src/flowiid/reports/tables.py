@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from flowiid.benchmarks.protocol import load_protocol
+from flowiid.benchmarks.results import Figure
 from flowiid.common.resources import TEMPLATE
 from flowiid.common.settings import Settings, Versioned
-from flowiid.reports.board import Board, Entry, Figure
+from flowiid.reports.board import Board, Entry
 
 ABSENT = "–"
 _AVERAGES = {"geometric": "Geometric means", "arithmetic": "Arithmetic means", "scene": "Means over scenes"}
@@ -102,8 +103,9 @@ def leaderboard(board: Board, costs: bool = True) -> Table:
                 _parameters(entry),
                 Cell() if entry.seconds is None else Cell(f"{entry.seconds:.3f}", entry.seconds),
             ]
-        trained_on = ", ".join(entry.record.declaration.trained_on)
-        rows.append(Row(entry.name, cells, entry.marks, entry.rank, detail=trained_on and f"trained on {trained_on}"))
+        declaration = entry.record.declaration
+        details = declaration.citation, declaration.trained_on and f"trained on {', '.join(declaration.trained_on)}"
+        rows.append(Row(entry.label, cells, entry.marks, entry.rank, detail="; ".join(d for d in details if d)))
     record = board.record
     note = f"{_AVERAGES[record.protocol.average]}, {record.samples} samples, ranked by {board.ranking_label}."
     note += f" Protocol version {record.protocol.version}, fingerprint {record.fingerprint}."
@@ -124,7 +126,7 @@ def mit_side_by_side(boards: list[Board]) -> Table | None:
         cells = [
             _figure(e, (part, "lmse")) if e and not e.record.why_unranked else Cell() for e in entries for part in parts
         ]
-        rows.append(Row(name, cells, [mark for mark in first.marks if mark in ("fine-tuned", "multi-image")]))
+        rows.append(Row(first.label, cells, [mark for mark in first.marks if mark in ("fine-tuned", "multi-image")]))
     columns = [Column(board.title, f"{part.capitalize()} LMSE") for board in shown for part in parts]
     note = "Only the protocol changes along a row. A dash: not run, or trained on that protocol's test scenes."
     return Table("mit-protocols", "One name, several quantities: LMSE on MIT", columns, rows, note)
@@ -143,14 +145,14 @@ def published(boards: list[Board]) -> list[Table]:
             counted = {
                 entry.name: entry for board in boards for entry in board.entries if entry.record.declaration.parameters
             }
-            rows += [Row(name, [_parameters(entry)], section="Scored here") for name, entry in counted.items()]
+            rows += [Row(entry.label, [_parameters(entry)], section="Scored here") for entry in counted.values()]
         else:
             figures = [(column.split()[0], column.split()[1]) for column in quoted.columns]
             facts = load_protocol(quoted.beside[0]).metric_facts()
             columns = [_column(figure, facts[figure[1]].higher_is_better) for figure in figures]
             rows += [
                 Row(
-                    entry.name,
+                    entry.label,
                     [_figure(entry, figure) for figure in figures],
                     entry.marks,
                     section=f"Measured here, {board.title}",

@@ -1,14 +1,16 @@
 """What a training reads, and what its checkpoint records of that."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from flowiid.benchmarks.provenance import also_seen
 from flowiid.common.errors import FlowIIDError, some
+from flowiid.common.progress import say
 from flowiid.data.loader import Portion
 from flowiid.data.shards import ShardFolder
 from flowiid.models.checkpoint import CheckpointInfo, Provenance
+from flowiid.training.training_settings import require_grey
 
 Mix = Mapping[str, float]  # shard folder or URL → weight
 
@@ -24,6 +26,9 @@ class Corpus:
         training, validation, unknown = [], [], set(validation_scenes)
         for location, weight in mix.items():
             folder = ShardFolder(location)
+            require_grey(folder.index.recipe, location)
+            if "marks" not in folder.manifest.column_names:
+                say(f"{location} is of flowiid 0.1.0, so test scenes in it are known by name alone. Convert it again.")
             rows = folder.rows("train")
             unknown -= {row["scene"] for row in rows}
             training.append(Portion(folder, [row for row in rows if row["scene"] not in validation_scenes], weight))
@@ -45,26 +50,6 @@ class Corpus:
         before = info.provenance or Provenance(
             scenes=info.training_scenes, datasets=[] if info.training_scenes else info.trained_on
         )
-        scenes, unmarked = (_as_sets(names) for names in (info.training_scenes, before.scenes))
-        marks = set(before.marks.split())
-        for portion in self.training + self.validation:
-            source = portion.folder.index.source
-            for row in portion.rows:
-                scenes[source].add(row["scene"])
-                marks.update((row.get("marks") or "").split())
-                if not row.get("marks"):
-                    unmarked[source].add(row["scene"])
+        rows = [(portion.folder.index.source, portion.rows) for portion in self.training + self.validation]
         names = [*info.trained_on, *(portion.folder.location.rpartition("/")[2] for portion in self.training)]
-        return info.changed(
-            trained_on=list(dict.fromkeys(names)),
-            training_scenes=_as_lists(scenes),
-            provenance=Provenance(marks=" ".join(sorted(marks)), scenes=_as_lists(unmarked), datasets=before.datasets),
-        )
-
-
-def _as_sets(names: Mapping[str, list[str]]) -> dict[str, set[str]]:
-    return defaultdict(set, {source: set(scenes) for source, scenes in names.items()})
-
-
-def _as_lists(names: Mapping[str, set[str]]) -> dict[str, list[str]]:
-    return {source: sorted(scenes) for source, scenes in names.items()}
+        return info.changed(trained_on=list(dict.fromkeys(names)), **also_seen(info.training_scenes, before, rows))

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.settings import Settings
-from flowiid.data.data_settings import Augmentation
+from flowiid.data.data_settings import Augmentation, Recipe
 from flowiid.models.architecture import ModelSettings, architecture_of
 
 
@@ -43,6 +43,13 @@ class FlowTraining(Training):
     image_weight: NonNegativeFloat = 0.0
     # Training scenes to hold back for validation, for a dataset that has no such split.
     validation_scenes: list[str] = Field(default_factory=list)
+
+
+def require_grey(recipe: Recipe, origin: object) -> None:
+    if recipe.shading != "grey":
+        raise FlowIIDError(
+            f"{origin} has RGB shading, and flowiid's own networks learn grey shading. Convert it as grey."
+        )
 
 
 def require_trainable(model: ModelSettings, settings: Training, section: str) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from flowiid.benchmarks.methods import METHODS, BuiltIn, Declaration, Method, Predictor, Query
+from flowiid.benchmarks.methods import METHODS, BuiltIn, Method, Predictor, Query
+from flowiid.benchmarks.methods.declaration import Declaration
 from flowiid.common.code import code_digest
 from flowiid.data.sample import Components
 from flowiid.imaging.color import Image, as_rgb, brightness, channel_mean

@@ -1,28 +1,34 @@
 """A Python callable as a method."""
 
-from collections.abc import Callable, Mapping
+import pkgutil
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from flowiid.benchmarks.methods import Declaration, Method, Predictor, Query, Stated
-from flowiid.benchmarks.methods.declared import Stored, declared
+from flowiid.benchmarks.methods import Method, Predictor, Query
+from flowiid.benchmarks.methods.adapter import Stored, declared, file_hashes
+from flowiid.benchmarks.methods.declaration import Declaration, Stated
+from flowiid.benchmarks.methods.returned import by_component
 from flowiid.common.code import code_digest
-from flowiid.common.errors import FlowIIDError, NotOnThisMachine
+from flowiid.common.errors import FlowIIDError
 from flowiid.common.files import digest
-from flowiid.common.hashes import content_hashes, folder_digest
-from flowiid.common.listing import File
 from flowiid.common.object_state import callable_state
-from flowiid.data.sample import COMPONENTS
+from flowiid.common.user_code import blaming_import, located, modules_of, searching
 from flowiid.imaging.io import as_image
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def declare(**facts: Any) -> Callable[[Function], Function]:
-    """Attach a `Declaration` to a callable: `@declare(color_space="srgb", trained_on=["Hypersim"], version="1")`."""
+    """Say of a callable, or of a torch module's class, what a method file would.
+
+    >>> @declare(color_space="srgb", trained_on=["Hypersim"], version="1")
+    ... def mine(image, mask): ...
+    """
 
     def attach(function: Function) -> Function:
         function.flowiid = declaration = Declaration.parse(facts, "declare()")  # type: ignore[attr-defined]
@@ -33,6 +39,17 @@ def declare(**facts: Any) -> Callable[[Function], Function]:
     return attach
 
 
+def imported_method(reference: str, folder: Path, stated: Stated) -> Method:
+    """`reference` is `module:callable`."""
+    path, colon, name = reference.partition(":")
+    module, folder = located(path, folder)
+    with blaming_import(f"python:{reference}"), modules_of(folder, module, fresh=False):
+        function = pkgutil.resolve_name(reference := module + colon + name)
+        method = function_method(function, stated, reference)
+    # It may import more of its modules when it is called.
+    return replace(method, load=lambda: searching(folder)(_predictor(function, method.declaration)))
+
+
 def function_method(function: Any, stated: Stated, reference: str | None = None) -> Method:
     """`reference` is the `module:name` that it was imported by, if any."""
     if not callable(function):
@@ -41,8 +58,9 @@ def function_method(function: Any, stated: Stated, reference: str | None = None)
     # We cannot see what it loads, so its word is needed.
     if declaration.version or declaration.files:
         code = code_digest(_module_of(function), reference, _predictor)
-        facts = declaration.model_dump(mode="json", exclude={"files"}, exclude_defaults=True)
-        identity = digest(reference or callable_state(function), code, facts, list(map(_contents, declaration.files)))
+        identity = digest(
+            reference or callable_state(function), code, declaration.behaviour(), file_hashes(declaration)
+        )
     return Method(declaration, identity, partial(_predictor, function, declaration))
 
 
@@ -50,29 +68,12 @@ def _module_of(function: Any) -> str | None:
     return getattr(getattr(function, "func", function), "__module__", None)  # of a `partial`, what it wraps
 
 
-def _contents(path: Path) -> str:
-    if not (path := path.expanduser()).exists():
-        raise NotOnThisMachine(f"It declares the file {path}, which does not exist.")
-    return folder_digest(path) if path.is_dir() else content_hashes([File.at(path)])[File.at(path)]
-
-
 def _predictor(function: Callable[..., Any], declaration: Declaration) -> Predictor:
     def run(query: Query) -> Stored:
         # Copies, since a method that works in place must not change the truth or the next sample's lights.
         lights = [[light.copy() for light in query.lights]] if declaration.multi_image else []
-        layers = _by_component(function(query.image.copy(), query.mask.copy(), *lights), query.key)
+        returned = function(query.image.copy(), query.mask.copy(), *lights, **declaration.arguments)
+        layers = by_component(returned, declaration.outputs, query.key)
         return {name: as_image(np.asarray(layer), f"The {name} of {query.key}") for name, layer in layers.items()}
 
     return declared(run, declaration)
-
-
-def _by_component(returned: object, key: str) -> dict[str, Any]:
-    if isinstance(returned, tuple | list) and len(returned) in (2, 3):
-        returned = dict(zip(COMPONENTS, returned, strict=False))
-    if not isinstance(returned, Mapping):
-        raise FlowIIDError(
-            f"For {key} it returned {type(returned).__name__}. Return (albedo, shading), or a dict of components."
-        )
-    if unknown := [name for name in returned if name not in COMPONENTS]:
-        raise FlowIIDError(f"For {key} it returned {unknown[0]}, which is not one of: {', '.join(COMPONENTS)}.")
-    return {component: layer for component, layer in returned.items() if layer is not None}

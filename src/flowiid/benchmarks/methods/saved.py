@@ -1,6 +1,6 @@
 """A folder of predictions as a method."""
 
-from collections import defaultdict
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from flowiid.benchmarks.inputs import DECLARATION, MANIFEST, PROVENANCE, check_manifest
-from flowiid.benchmarks.methods import Declaration, Method, Reader, Stated
-from flowiid.benchmarks.methods.declared import as_meant
-from flowiid.benchmarks.methods.twins import best_of
+from flowiid.benchmarks.methods import Method, Reader
+from flowiid.benchmarks.methods.adapter import as_meant
+from flowiid.benchmarks.methods.declaration import Declaration, Stated
+from flowiid.benchmarks.methods.file_names import match, readings
+from flowiid.benchmarks.methods.twins import Best, best_of
 from flowiid.benchmarks.selection import TestSet
 from flowiid.common.code import code_digest
 from flowiid.common.errors import FlowIIDError, some
@@ -22,44 +24,58 @@ from flowiid.data.naming import is_settings_file
 from flowiid.data.sample import Components
 from flowiid.imaging.color import ColorSpace
 from flowiid.imaging.io import IMAGE_SUFFIXES
-from flowiid.imaging.layer_names import LAYER_NAMES
-from flowiid.imaging.resize import Size
+from flowiid.imaging.resize import Size, padded_size, unpadded
 from flowiid.models.checkpoint import Provenance
 
-Found = dict[str, dict[str, list[File]]]  # by sample, then by component
 
-
-def saved_method(root: Path, stated: Stated) -> Method:
+def saved_method(root: Path, stated: Stated, named_by: Path | None = None) -> Method:
+    """`named_by` is the method file that names this folder, and may lie in it."""
     files = list_files(root)
-    images = [file for file in files if file.suffix in IMAGE_SUFFIXES]
     manifests = [file for file in files if file.name.rpartition("/")[2].lower() == MANIFEST]
-    declaration = stated.over(_declaration([file for file in files if is_settings_file(file, Path(DECLARATION).stem)]))
-    hashes = content_hashes([file for file in images if _name_and_component(file)] + manifests)
-    identity = digest({file.name: content for file, content in hashes.items()}, declaration.plain(), code_digest(_open))
-    return Method(declaration, identity, open=partial(_open, root, images, manifests, declaration))
+    described = [file for file in files if is_settings_file(file, Path(DECLARATION).stem)]
+    declaration = stated.over(_declaration([f for f in described if not (named_by and named_by.samefile(f.path))]))
+    images = [file for file in files if file.suffix in IMAGE_SUFFIXES and any(readings(file, declaration.outputs))]
+    hashes = {file.name: content for file, content in content_hashes(images + manifests).items()}
+    identity = digest(hashes, declaration.behaviour(), code_digest(_open))
+    return Method(declaration, identity, open=partial(_open, root, manifests, declaration))
 
 
 def _declaration(files: list[File]) -> Declaration:
     declarations = [Declaration.load(Path(file.path)) for file in files]
     if other := next((file for file, held in zip(files, declarations, strict=True) if held != declarations[0]), None):
         raise FlowIIDError(f"{files[0]} and {other} describe different methods. Give the folder of one of them.")
-    if files and (provenance := Path(files[0].path).with_name(PROVENANCE)).exists():
-        return declarations[0].model_copy(update={"provenance": Provenance.load(provenance)})
-    return declarations[0] if files else Declaration()
+    if not files:
+        return Declaration()
+    declaration = declarations[0].starting_at(folder := Path(files[0].path).parent)
+    if (folder / PROVENANCE).exists():
+        return declaration.model_copy(update={"provenance": Provenance.load(folder / PROVENANCE)})
+    return declaration
 
 
-def _open(root: Path, images: list[File], manifests: list[File], declaration: Declaration, test_set: TestSet) -> Reader:
+def _open(root: Path, manifests: list[File], declaration: Declaration, test_set: TestSet) -> Reader:
+    names = {frame.key: frame.key for frame in test_set.frames}
     seen = _input_space(manifests, declaration, test_set)
-    keys = [frame.key for frame in test_set.frames]
-    found = _match(images, keys)
-    components = sorted({component for layers in found.values() for component in layers}) or ["albedo"]
-    if absent := [f"{key}_{component}" for key in keys for component in components if component not in found[key]]:
-        raise FlowIIDError(f"{root} lacks {some(absent)}. Every sample needs its prediction.")
-    if lacking := {"albedo", "shading"} - set(components):
-        stem = keys[0].rpartition("/")[2].lower()
-        if others := [f.name for f in images if f.stem.lower().startswith(f"{stem}_") and not _name_and_component(f)]:
+    return folder_reader(root, declaration, names, seen, test_set.protocol.scores_scale)
+
+
+def folder_reader(
+    root: Path, declaration: Declaration, names: Mapping[str, str], seen: ColorSpace, scores_scale: bool = False
+) -> Reader:
+    """`names` has each sample's name among the files, by its key. `seen` is the colour space of the inputs."""
+    images, outputs = [file for file in list_files(root) if file.suffix in IMAGE_SUFFIXES], declaration.outputs
+    found = match(images, names, outputs)
+    components = sorted({*outputs, *(component for layers in found.values() for component in layers)}) or ["albedo"]
+    patterns: Mapping[Any, str] = outputs if isinstance(outputs, dict) else {c: f"{{name}}_{c}" for c in components}
+    if absent := [patterns[c].replace("{name}", names[key]) for key in names for c in components if not found[key][c]]:
+        unread = [file.name for file in images if not any(readings(file, outputs))]
+        hint = f" It holds {some(unread, 2)}: declare how its files are named, as `outputs`." if unread else ""
+        raise FlowIIDError(f"{root} lacks {some(absent)}. Every sample needs its prediction.{hint}")
+    if not outputs and (lacking := {"albedo", "shading"} - set(components)):
+        stem = next(iter(names.values())).rpartition("/")[2].lower()
+        if others := [
+            f.name for f in images if f.stem.lower().startswith(f"{stem}_") and not any(readings(f, outputs))
+        ]:
             say(f"{root} has no {min(lacking)}. If {some(others, 3)} is that, end its name in _{min(lacking)}.")
-    scores_scale = test_set.protocol.scores_scale
 
     def read(key: str, size: Size) -> Components:
         chosen = {component: best_of(files) for component, files in found[key].items()}
@@ -70,15 +86,28 @@ def _open(root: Path, images: list[File], manifests: list[File], declaration: De
             )
         spaces = {component: declaration.space_of(component) for component in given}
         if not declaration.output_space:
-            # `color_space` may be meant for the integer files alone. The floats then show it, or are linear.
-            mixed = declaration.rescaled or not all(map(_is_float, given.values()))
-            for component, best in chosen.items():
-                if spaces[component] and _is_float(best.values) and (mixed or best.linear_beside_codes):
-                    spaces[component] = "linear"
+            spaces |= {component: "linear" for component in given if _stays_linear(component, chosen, declaration)}
         read_by = declaration.model_copy(update={"output_space": {c: s for c, s in spaces.items() if s}})
-        return as_meant(given, read_by, size, seen, lambda component: chosen[component].file)
+        multiple = declaration.side_multiple or 1
+        layers = as_meant(given, read_by, padded_size(size, multiple), seen, lambda component: chosen[component].file)
+        return {component: unpadded(layer, size, multiple) for component, layer in layers.items()}
 
     return read
+
+
+def _stays_linear(component: str, chosen: Mapping[str, Best], declaration: Declaration) -> bool:
+    """Beside integer files, `color_space` may be meant for those alone."""
+    best = chosen[component]
+    if declaration.color_space in (None, "linear") or not _is_float(best.values):
+        return False
+    if declaration.rescaled or best.linear_beside_codes:
+        return True
+    if codes := next((other.file for other in chosen.values() if not _is_float(other.values)), None):
+        raise FlowIIDError(
+            f"{codes} is {declaration.color_space}. Is {best.file} too, or is it linear? Declare it in a method.yaml, "
+            "as in `output_space: {albedo: srgb, shading: linear}`."
+        )
+    return False
 
 
 def _is_float(values: NDArray[Any]) -> bool:
@@ -96,33 +125,3 @@ def _input_space(manifests: list[File], declaration: Declaration, test_set: Test
         if space != "linear":
             return space
     return declaration.input_space or "linear"
-
-
-def _name_and_component(file: File) -> tuple[list[str], str] | None:
-    """Read `a/b_albedo.png`, `a/b-albedo.png` or `a/albedo/b.png`. Return the path without the component, and that."""
-    folders, stem = [folder.lower() for folder in file.folders], file.stem.lower()
-    for separator in "_-":
-        name, _, ending = stem.rpartition(separator)
-        if name and ending in LAYER_NAMES:
-            return [
-                *(folder for folder in folders if LAYER_NAMES.get(folder) != LAYER_NAMES[ending]),
-                name,
-            ], LAYER_NAMES[ending]
-    if named := [folder for folder in folders if folder in LAYER_NAMES and len(folder) > 1]:
-        return [*(folder for folder in folders if folder != named[-1]), stem], LAYER_NAMES[named[-1]]
-    return None
-
-
-def _match(files: list[File], keys: list[str]) -> Found:
-    """Find each sample's files at any depth. A key may itself hold folders."""
-    wanted = {key.lower(): key for key in keys}
-    if len(wanted) < len(keys):
-        raise FlowIIDError("Two samples' names differ only in letter case, so files cannot be matched to them.")
-    found: Found = defaultdict(lambda: defaultdict(list))
-    for file in files:
-        if named := _name_and_component(file):
-            parts, component = named
-            tails = ("/".join(parts[start:]) for start in range(len(parts)))
-            if key := next((wanted[tail] for tail in tails if tail in wanted), None):
-                found[key][component].append(file)
-    return found

@@ -4,7 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from flowiid.benchmarks.methods import METHODS, BuiltIn, Declaration, Method, Predictor
+from flowiid.benchmarks.methods import METHODS, BuiltIn, Method, Predictor
+from flowiid.benchmarks.methods.declaration import Declaration
 from flowiid.common.code import code_digest
 from flowiid.common.files import digest, file_digest
 from flowiid.models.checkpoint import BUILT_IN, Checkpoint, CheckpointInfo

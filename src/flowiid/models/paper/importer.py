@@ -1,10 +1,8 @@
 """Turns the FlowIID authors' two `.pth` files into a checkpoint. Only this module knows their tensor names."""
 
-import pickle
 import re
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,6 +12,7 @@ from flowiid.models.checkpoint import CheckpointInfo, inference_parameters, writ
 from flowiid.models.inference import Inference
 from flowiid.models.paper import PaperSettings
 from flowiid.models.paper.network import FlowIID
+from flowiid.models.state_dicts import read_pickled
 
 _BLOCKS = {
     "encoder": {"initial_conv": "stem"}
@@ -48,16 +47,7 @@ _LAST_VAE_LAYER = 10
 
 
 def _read(path: Path, *sections: str) -> list[dict[str, Tensor]]:
-    """Load with torch's restricted unpickler. It may also rebuild NumPy numbers, which the loss histories hold."""
-    scalar = np.float64().__reduce__()[0]
-    numbers = [np.dtype, *(type(np.dtype(kind)) for kind in ("f2", "f4", "f8", "i4", "i8"))]
-    try:
-        with torch.serialization.safe_globals([scalar, (scalar, "numpy.core.multiarray.scalar"), *numbers]):  # type: ignore[list-item]
-            stored = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError) as error:
-        raise FlowIIDError(
-            f"{path} is damaged, is a Git LFS pointer (run `git lfs pull`), or holds pickled code, which is never run."
-        ) from error
+    stored = read_pickled(path)
     if not isinstance(stored, dict) or not all(isinstance(stored.get(section), dict) for section in sections):
         raise FlowIIDError(f"{path} lacks {' or '.join(sections)}. Are --flow and --vae swapped?")
     return [

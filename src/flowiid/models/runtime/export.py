@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from flowiid.common.errors import FlowIIDError
-from flowiid.common.outputs import atomic_folder, single_file
+from flowiid.common.outputs import atomic_folder, require_apart, single_file
 from flowiid.models.checkpoint import GRAPH, Checkpoint, write_checkpoint
 from flowiid.models.runtime.onnx_engine import METADATA, WEIGHTS_HASH, Graph
 from flowiid.models.runtime.torch_engine import Sampler
@@ -76,6 +76,7 @@ def _store_as_half(graph: onnx.GraphProto) -> None:
 
 def export_compact(checkpoint: Checkpoint, out: Path) -> float:
     """Write a checkpoint with float16 kernels and its own ONNX graph, which runs without importing torch."""
+    require_apart(checkpoint.folder, out)
     tensors = {
         name: tensor.half() if tensor.ndim > 1 else tensor for name, tensor in checkpoint.network().state_dict().items()
     }
