@@ -13,7 +13,7 @@ from flowiid import FlowIIDError
 from flowiid.common.resources import PACKAGE, TEMPLATE, VERSION
 from flowiid.common.tracking import connect
 from flowiid.models.checkpoint import Checkpoint
-from flowiid.pipelines.profiles import load_profile, params_text
+from flowiid.pipelines.profiles import load_profile, merged, params_text
 from flowiid.pipelines.release import release_of
 from flowiid.pipelines.workspace import forecast_pipeline
 
@@ -152,6 +152,7 @@ def test_to_mit_through_a_failure_and_back(workspace, mit_copy):
 def test_the_committed_params_are_the_demos_and_every_profile_loads():
     assert (TEMPLATE / "params.yaml").read_text() == params_text(load_profile("demo", TEMPLATE), "demo")
     assert all(load_profile(path.stem, TEMPLATE).benchmarks for path in (TEMPLATE / "pipelines").glob("*.yaml"))
+    assert merged({"a": {"b": 1, "c": 1}, "d": {"e": 1}}, {"a": {"b": "drop"}, "d": {}}) == {"a": {"c": 1}, "d": {}}
     assert set(load_profile("paper", TEMPLATE, available=["hypersim", "mid"]).mix) == {"hypersim", "mid"}
 
 

@@ -16,7 +16,7 @@ from flowiid.benchmarks.reading import map_samples
 from flowiid.benchmarks.selection import TestSet
 from flowiid.common.errors import FlowIIDError, describe_failure
 from flowiid.common.parallel import core_count
-from flowiid.data.sample import Sample
+from flowiid.data.sample import Components, Sample
 from flowiid.imaging.color import Image
 
 
@@ -32,6 +32,7 @@ class Predicting:
     ) -> None:
         self.load, self.multi_image, self.test_set, self.kept = load, multi_image, test_set, kept
         self.made: set[str] = set()  # the keys of the predictions that this run wrote
+        self._fresh: dict[str, Components] = {}
         self._predictor: Predictor | None = None
         self._scene_lights: tuple[str | None, list[Image]] = None, []
 
@@ -51,7 +52,12 @@ class Predicting:
         origin = Origin(seen, seconds, hardware())
         self.kept.write(sample.key, prediction, origin)
         self.made.add(sample.key)
+        self._fresh[sample.key] = prediction
         return origin
+
+    def take(self, key: str) -> Components:
+        """Return a kept prediction. One that was just made is still at hand, and is the same to the bit."""
+        return self._fresh.pop(key, None) or self.kept.read(key)
 
     def _lights(self, scene: str) -> list[Image]:
         if scene not in self.test_set.lights:

@@ -76,7 +76,7 @@ class Trial:
         if 0 < len(self.entries) < len(self.units):
             say(f"{self.name} goes on after {len(self.entries)} of {len(self.units)}.")
         try:
-            read = self.method.open(self.test_set) if self.method.open else lambda key, _: self.kept.read(key)
+            read = self.method.open(self.test_set) if self.method.open else self._take
         except FlowIIDError as error:
             raise MethodFailure(str(error)) from error
         with (
@@ -94,6 +94,10 @@ class Trial:
                     self._limit_disk()
                 self._require_expected_form()
         self._finish([self.entries[unit[0].key] for unit in self.units])
+
+    def _take(self, key: str, _size: object) -> Components:
+        assert self.predicting is not None
+        return self.predicting.take(key)
 
     def _units(self) -> list[Unit]:
         frames = self.test_set.frames

@@ -26,15 +26,15 @@ class Layers(NamedTuple):
     residual: Image | None = None
 
     @classmethod
-    def of(cls, albedo: np.ndarray, shading: np.ndarray, mask: Mask, image: np.ndarray | None = None) -> "Layers":
-        """Take a shard's codes."""
-        albedo, shading = decode(albedo, "linear"), np.atleast_3d(decode(shading, "linear"))
-        return cls(albedo, shading, mask, None if image is None else decode(image, "linear") - albedo * shading)
+    def of(cls, stored: Stored) -> "Layers":
+        albedo, shading = decode(stored.albedo, "linear"), decode(stored.shading, "linear")
+        residual = None if stored.image is None else decode(stored.image, "linear") - albedo * shading
+        return cls(albedo, shading, stored.mask, residual)
 
 
 def augment(stored: Stored, settings: Augmentation, rng: Generator) -> Layers:
     """Return layers that are `settings.crop` pixels square, and zero outside the mask."""
-    albedo, shading, mask, residual = _view(stored, settings, rng)
+    albedo, shading, mask, residual = Layers.of(view(stored, settings, rng))
     if rng.random() < settings.retexture:
         albedo = _retextured(albedo, rng)
     if rng.random() < settings.recolor:
@@ -48,7 +48,7 @@ def augment(stored: Stored, settings: Augmentation, rng: Generator) -> Layers:
     )
 
 
-def _view(stored: Stored, settings: Augmentation, rng: Generator) -> Layers:
+def view(stored: Stored, settings: Augmentation, rng: Generator) -> Stored:
     """Return a random square of the sample: zoomed, perhaps turned, perhaps mirrored."""
     zoom = np.exp(rng.uniform(*np.log(settings.zoom)))  # halving is as likely as doubling
     angle = rng.uniform(0, 2 * np.pi) if rng.random() < settings.rotate else 0.0
@@ -64,7 +64,7 @@ def _view(stored: Stored, settings: Augmentation, rng: Generator) -> Layers:
 
     mask = cropped(stored.mask.view(np.uint8) * np.uint8(255)) == 255  # valid only if all that it blends is
     image = None if stored.image is None else cropped(stored.image)
-    return Layers.of(cropped(stored.albedo), cropped(stored.shading), mask, image)
+    return Stored(cropped(stored.albedo), np.atleast_3d(cropped(stored.shading)), mask, image)
 
 
 def _centre(mask: Mask, side: int, zoom: float, rng: Generator) -> np.ndarray:

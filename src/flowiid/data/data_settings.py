@@ -47,3 +47,7 @@ class Augmentation(Settings):
     recolor: Share = 0.0
     tone: Share = 0.0
     camera: Share = 0.0
+
+    @property
+    def changes_values(self) -> bool:
+        return bool(self.retexture or self.recolor or self.tone or self.camera)

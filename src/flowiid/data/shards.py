@@ -2,10 +2,14 @@
 
 import io
 import json
+import os
 import re
-import tarfile
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from tokenize import TokenError
+from typing import Any
 
 import fsspec
 import numpy as np
@@ -27,6 +31,10 @@ MANIFEST_SCHEMA = pa.schema(
     | dict.fromkeys(("offset", "length"), pa.int64())
     | dict.fromkeys(("tonemap_scale", "valid_share"), pa.float64())
 )
+
+
+_TAR_BLOCK, _TAR_NAME, _TAR_SIZE = 512, slice(0, 100), slice(124, 135)  # a header, and two of its fields
+_NPY_PREAMBLE = 10  # it ends in the length of the header
 
 
 class ShardEntry(Settings):
@@ -69,11 +77,40 @@ def encode(sample: Sample) -> Record:
     return record
 
 
+@lru_cache(maxsize=64)
+def _opened(address: str, _process: int) -> tuple[Any, str]:
+    """A remote file system does not survive a fork, so each process has its own."""
+    return fsspec.url_to_fs(address)
+
+
+def _arrays_in(members: memoryview) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Yield the `.npy` members of a piece of a tar, uncopied. tarfile and NumPy would take most of the time."""
+    at = 0
+    while at < len(members):
+        name, size = bytes(members[at:][_TAR_NAME]).rstrip(b"\0"), int(bytes(members[at:][_TAR_SIZE]), 8)
+        content = members[at + _TAR_BLOCK :][:size]
+        if name.endswith(b".npy"):
+            start = _NPY_PREAMBLE + int.from_bytes(content[_NPY_PREAMBLE - 2 : _NPY_PREAMBLE], "little")
+            shape, by_columns, dtype = _npy_header(bytes(content[:start]))
+            yield (
+                name.decode().split(".")[1],
+                np.frombuffer(content[start:], dtype).reshape(shape, order="F" if by_columns else "C"),
+            )
+        at += _TAR_BLOCK + size + -size % _TAR_BLOCK
+
+
+@lru_cache(maxsize=256)
+def _npy_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    np.lib.format.read_magic(stream := io.BytesIO(header))
+    return np.lib.format.read_array_header_1_0(stream)
+
+
 class ShardFolder:
     """A folder of shards, local or at a URL. Any sample is one ranged read away."""
 
     def __init__(self, location: str | Path) -> None:
         self.location = str(location).rstrip("/")
+        self.address = self.location if "://" in self.location else str(Path(location).expanduser().absolute())
         try:
             self.index = ShardIndex.parse(json.loads(self._fetch(INDEX)), f"{self.location}/{INDEX}")
         except ValueError as error:
@@ -90,9 +127,9 @@ class ShardFolder:
         return [row for row in self.manifest.to_pylist() if row["shard"] and split in (None, row["split"])]
 
     def _fetch(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
-        filesystem, path = fsspec.url_to_fs(f"{self.location}/{name}")
+        filesystem, root = _opened(self.address, os.getpid())
         try:
-            return filesystem.cat_file(path, start=start, end=end)
+            return filesystem.cat_file(f"{root}/{name}", start=start, end=end)
         except OSError as error:
             raise FlowIIDError(
                 f"{self.location}/{name} cannot be read. Shards come from `flowiid data convert` or `dvc pull`."
@@ -103,14 +140,8 @@ class ShardFolder:
         if len(content) > row["length"]:  # a server that ignores ranges sends the whole shard
             content = content[row["offset"] : row["offset"] + row["length"]]
         try:
-            stream = io.BytesIO(content)
-            arrays = {}
-            for member in tarfile.TarFile(fileobj=stream).getmembers():
-                if member.name.endswith(".npy"):
-                    stream.seek(member.offset_data)
-                    arrays[member.name.split(".")[1]] = np.lib.format.read_array(stream, allow_pickle=False)
-            return Stored(**arrays)
-        except (tarfile.TarError, ValueError, TypeError, EOFError) as error:
+            return Stored(**dict(_arrays_in(memoryview(content))))
+        except (ValueError, TypeError, EOFError, IndexError, SyntaxError, TokenError) as error:
             raise FlowIIDError(
                 f"{self.location}/{row['shard']} is damaged at {row['key']}. Convert or pull it again."
             ) from error

@@ -1,5 +1,6 @@
 """Shards for a user's own training loop."""
 
+import zlib
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -10,12 +11,14 @@ import numpy as np
 import torch
 
 from flowiid.common.errors import FlowIIDError
-from flowiid.data.augment import Layers, augment
+from flowiid.data.augment import Layers, augment, view
 from flowiid.data.data_settings import Augmentation
 from flowiid.data.sample import SPLITS
 from flowiid.data.shards import ShardFolder, Stored
+from flowiid.imaging.color import as_planes, masked
 
 Item = dict[str, Any]
+Planes = dict[str, np.ndarray]  # C×H×W
 _WHOLE_FRAME_CROP = 256  # for shards whose frames each have a size of their own
 _SHUFFLE_BUFFER = 256
 
@@ -35,7 +38,7 @@ class Dataset(torch.utils.data.Dataset[Item]):
     def __init__(self, shards: str | Path, split: str = "train", augment: bool | Mapping[str, Any] = False) -> None:
         if split not in SPLITS:
             raise FlowIIDError(f"A split is one of {', '.join(SPLITS)}, and not {split}.")
-        self.folder = ShardFolder(shards if "://" in str(shards) else Path(shards).expanduser().absolute())
+        self.folder = ShardFolder(shards)
         self.split, self.rows = split, self.folder.rows(split)
         if not self.rows:
             raise FlowIIDError(f"{shards} has no {split} samples. Its scenes are all in other splits.")
@@ -57,7 +60,7 @@ class Dataset(torch.utils.data.Dataset[Item]):
         """Return the same samples as a WebDataset stream. Processes and workers share out whole shards."""
         import webdataset
 
-        urls = [f"{self.folder.location}/{name}" for name in dict.fromkeys(row["shard"] for row in self.rows)]
+        urls = [f"{self.folder.address}/{name}" for name in dict.fromkeys(row["shard"] for row in self.rows)]
         stream = webdataset.WebDataset(
             urls, shardshuffle=shuffle and len(urls), nodesplitter=webdataset.split_by_node, empty_check=False
         )
@@ -82,22 +85,38 @@ def _from_table(dataset: Dataset, places: Mapping[str, int], columns: Item) -> I
 
 
 def _item(stored: Stored, row: Item, augmentation: Augmentation | None) -> Item:
-    if augmentation:
-        # With the key, since the processes of DDP often start from one seed.
-        rng = np.random.default_rng([int(torch.randint(2**62, ())), *row["key"].encode()])
-        layers = augment(stored, augmentation, rng)
+    if augmentation is None:
+        layers = _decoded(stored)
     else:
-        layers = Layers.of(**vars(stored))
-    albedo, shading = _planes(layers.albedo), _planes(layers.shading)
-    arrays = {"image": albedo * shading, "albedo": albedo, "shading": shading, "mask": layers.mask[None].copy()}
+        # With the key, since the processes of DDP often start from one seed.
+        rng = np.random.default_rng([int(torch.randint(2**62, ())), zlib.crc32(row["key"].encode())])
+        if augmentation.changes_values:
+            layers = _planes(augment(stored, augmentation, rng))
+        else:
+            layers = _decoded(view(stored, augmentation, rng))
+    if "residual" in layers:
+        np.subtract(layers["image"], layers["albedo"] * layers["shading"], out=layers["residual"])
+    tensors = {name: torch.from_numpy(values) for name, values in layers.items()}
+    return tensors | {"key": row["key"], "scene": row["scene"]}
+
+
+def _decoded(stored: Stored) -> Planes:
+    """The layers share one allocation. Many small ones would be handed back to the system, and paged in again."""
+    codes = {name: values for name, values in vars(stored).items() if name != "mask" and values is not None}
+    names = "shading", "albedo", "image", *(["residual"] if "image" in codes else [])
+    ends = np.cumsum([stored.shading.shape[2], *[3] * (len(names) - 1)])
+    layers = dict(zip(names, np.split(np.empty((ends[-1], *stored.mask.shape), np.float32), ends[:-1]), strict=True))
+    for name, values in codes.items():
+        for plane, channel in zip(layers[name], cv2.split(masked(values, stored.mask)), strict=True):
+            cv2.multiply(channel, 1 / 65535, plane, dtype=cv2.CV_32F)
+    if "image" not in codes:
+        np.multiply(layers["albedo"], layers["shading"], out=layers["image"])
+    return layers | {"mask": stored.mask[None].copy()}
+
+
+def _planes(layers: Layers) -> Planes:
+    image = layers.albedo * layers.shading
+    named = {"albedo": layers.albedo, "shading": layers.shading, "image": image}
     if layers.residual is not None:
-        np.clip(arrays["image"] + _planes(layers.residual), 0, 1, out=arrays["image"])
-        arrays["residual"] = arrays["image"] - albedo * shading
-    return {name: torch.from_numpy(values) for name, values in arrays.items()} | {k: row[k] for k in ("key", "scene")}
-
-
-def _planes(image: np.ndarray) -> np.ndarray:
-    """Return C×H×W. OpenCV does this several times faster than NumPy."""
-    planes = np.empty((image.shape[2], *image.shape[:2]), np.float32)
-    cv2.split(image, list(planes))
-    return planes
+        named |= {"image": np.clip(image + layers.residual, 0, 1), "residual": layers.residual}
+    return {name: as_planes(values) for name, values in named.items()} | {"mask": layers.mask[None]}

@@ -89,7 +89,14 @@ def as_rgb(image: Image) -> Image:
     return image if image.shape[2] == 3 else cv2.merge([image] * 3)
 
 
-def masked(image: Image, mask: Mask) -> Image:
+def as_planes(image: Image) -> Image:
+    """Return a copy as C×H×W. OpenCV makes it several times faster than NumPy does."""
+    planes = np.empty((image.shape[2], *image.shape[:2]), image.dtype)
+    cv2.split(np.ascontiguousarray(image), list(planes))
+    return planes
+
+
+def masked(image: NDArray[Any], mask: Mask) -> NDArray[Any]:
     """Return the image with zeros outside the mask, even where it was not finite."""
     return (
         image

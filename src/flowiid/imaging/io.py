@@ -103,6 +103,7 @@ def to_linear(values: NDArray[Any], space: ColorSpace | None, origin: object) ->
 
 
 def read_image(file: File, space: ColorSpace | None) -> Image:
+    """Return linear H×W×3 or H×W×1 floats. `space` is that of an 8- or 16-bit file."""
     return to_linear(read_stored(file), space, file)
 
 
@@ -111,6 +112,7 @@ def read_rgb(file: File, space: ColorSpace | None) -> Image:
 
 
 def read_mask(file: File) -> Mask:
+    """Return H×W booleans."""
     return as_mask(read_stored(file))
 
 

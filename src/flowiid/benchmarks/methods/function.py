@@ -74,6 +74,7 @@ def _predictor(function: Callable[..., Any], declaration: Declaration) -> Predic
         lights = [[light.copy() for light in query.lights]] if declaration.multi_image else []
         returned = function(query.image.copy(), query.mask.copy(), *lights, **declaration.arguments)
         layers = by_component(returned, declaration.outputs, query.key)
-        return {name: as_image(np.asarray(layer), f"The {name} of {query.key}") for name, layer in layers.items()}
+        # It may fill the same arrays again for the next sample, so these are copied too.
+        return {name: as_image(np.array(layer), f"The {name} of {query.key}") for name, layer in layers.items()}
 
     return declared(run, declaration)

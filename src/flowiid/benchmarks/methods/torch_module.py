@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
+import cv2
 
 from flowiid.benchmarks.methods import Method, Predictor, Query
 from flowiid.benchmarks.methods.adapter import Stored, declared, file_hashes
@@ -18,7 +18,7 @@ from flowiid.common.errors import FlowIIDError, NotOnThisMachine
 from flowiid.common.files import digest, recall, remember
 from flowiid.common.hashes import path_digest
 from flowiid.common.user_code import blaming_import, located, module_hashes, modules_of, searching
-from flowiid.imaging.color import Image
+from flowiid.imaging.color import Image, as_planes
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -98,7 +98,7 @@ def _predictor(network: "nn.Module", declaration: Declaration) -> Predictor:
 
     def run(query: Query) -> Stored:
         like = next(network.parameters(), torch.zeros(()))
-        image = torch.from_numpy(query.image.transpose(2, 0, 1).copy())[None].to(like)
+        image = torch.from_numpy(as_planes(query.image))[None].to(like)
         with _evaluating(network, like.device):
             returned = network(image)
         if isinstance(returned, torch.Tensor) and isinstance(declaration.outputs, list) and declaration.outputs[1:]:
@@ -147,4 +147,5 @@ def _as_array(layer: Any, origin: str) -> Image:
         raise FlowIIDError(
             f"{origin} is a {type(layer).__name__} of the shape {shape}, not a 1×3×H×W or 1×1×H×W tensor."
         )
-    return np.array(layer.detach().reshape(-1, *shape[-2:]).permute(1, 2, 0).float().cpu().numpy(), order="C")
+    planes = layer.detach().reshape(-1, *shape[-2:]).float().contiguous().cpu().numpy()
+    return cv2.merge(list(planes)).reshape(*shape[-2:], -1)

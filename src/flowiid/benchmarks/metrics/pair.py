@@ -6,11 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowiid.data.sample import Judgements
-from flowiid.imaging.color import Image, Mask, masked
-
-
-def as_planes(image: Image) -> Image:
-    return np.ascontiguousarray(image.transpose(2, 0, 1))
+from flowiid.imaging.color import Image, Mask, as_planes, masked
 
 
 class Pair:

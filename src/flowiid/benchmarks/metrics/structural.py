@@ -10,8 +10,8 @@ It is averaged over channels, and over the places where the window fits whole.
 from pydantic import PositiveFloat
 
 from flowiid.benchmarks.metrics import metric
-from flowiid.benchmarks.metrics.pair import Pair, as_planes
-from flowiid.imaging.color import Image
+from flowiid.benchmarks.metrics.pair import Pair
+from flowiid.imaging.color import Image, as_planes
 
 
 def _ssim(truth: Image, prediction: Image, data_range: float, **options: object) -> float:
