@@ -111,3 +111,51 @@ tables:
       Careaga and Aksoy 2023: 0.248 0.192
       CRefNet (trained on IIW): 0.128 0.108
       IntrinsicDiffusion: 0.179 0.133
+  marigold-hypersim:
+    title: Hypersim albedo
+    source: Marigold V2 paper, Table 11
+    note: Its scoring code was not seen. The second-hand rows are there from Ke et al. 2025.
+    beside: [hypersim-marigold]
+    columns: [albedo psnr, albedo ssim, albedo lpips]
+    second_hand: [Careaga and Aksoy 2024, RGB↔X, Marigold-IID-Lighting 1.1]
+    rows:
+      Careaga and Aksoy 2024: 19.28 0.819 0.260
+      RGB↔X: 17.43 0.795 0.200
+      Marigold-IID-Lighting 1.1: 18.21 0.771 0.218
+      Marigold V2: 20.78 0.811 0.195
+  marigold-interiorverse:
+    title: InteriorVerse albedo
+    source: Ke et al. 2025 (arXiv 2505.09358), Table V
+    beside: [interiorverse-marigold]
+    columns: [albedo psnr, albedo ssim, albedo lpips]
+    second_hand: [Kocsis et al. 2024, RGB↔X, Marigold-IID-Appearance 1.1]
+    rows:
+      Kocsis et al. 2024: 18.10 0.863 0.198
+      RGB↔X: 13.16 0.774 0.289
+      Marigold-IID-Appearance 1.1: 19.50 0.846 0.190
+  careaga-maw:
+    title: MAW
+    source: Careaga and Aksoy 2024 (arXiv 2409.13690), Table 1
+    note: >-
+      Intensity is printed there times 100. The second-hand rows are there from MAW's authors. That paper counts about
+      850 photographs, and gives every method with grey shading one fixed chromaticity.
+    beside: [maw]
+    columns: [albedo intensity, albedo chromaticity]
+    second_hand: [
+      Bell et al. 2014, Li and Snavely 2018b, Li and Snavely 2018a, Sengupta et al. 2019, Liu et al. 2020,
+      Li et al. 2020, Luo et al. 2020
+      ]
+    rows:
+      Bell et al. 2014: 0.0311 6.61
+      Li and Snavely 2018b: 0.0271 5.15
+      Li and Snavely 2018a: 0.0172 6.56
+      Sengupta et al. 2019: 0.0217 6.39
+      Liu et al. 2020: 0.0262 6.00
+      Li et al. 2020: 0.0141 5.64
+      Luo et al. 2020: 0.0124 4.73
+      Lettry et al. 2018: 0.0277 8.05
+      Zhu et al. 2022: 0.0144 4.94
+      Kocsis et al. 2024: 0.0113 5.35
+      Chen et al. 2024: 0.0098 4.12
+      Careaga and Aksoy 2023: 0.0057 6.56
+      Careaga and Aksoy 2024: 0.0054 3.37

@@ -1,6 +1,6 @@
 """Prints the table of docs/performance.md. Run it on an idle machine, in the activated environment.
 
-python perf/run.py MIT_FOLDER [scoring|conversion|networks|own_network|pipeline]...
+python perf/run.py MIT_FOLDER [scoring|conversion|networks|large_sets|own_network|pipeline]...
 """
 
 import sys
@@ -17,7 +17,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))  # the stand
 def main(mit: str, *parts: str) -> None:
     folder = Path(mit).resolve()
     print(f"On {hardware()}.\n\n| What | flowiid | Peak MB | Beside | Speed-up |\n|:--|--:|--:|:--|--:|")
-    for part in parts or ("scoring", "conversion", "networks", "own_network", "pipeline"):
+    for part in parts or ("scoring", "conversion", "networks", "large_sets", "own_network", "pipeline"):
         with TemporaryDirectory() as scratch, chdir(scratch):
             import_module(part).measure(folder)
 

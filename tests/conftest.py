@@ -9,6 +9,8 @@ import pytest
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.pop("FLOWIID_ALEXNET", None)
+os.environ.pop("TORCH_HOME", None)
 
 from helpers import flowiid
 

@@ -22,11 +22,11 @@ def scene(index, height=48, width=64):
     return albedo * shading, albedo, cover > 0.99
 
 
-def write_hdf5(path, values):
+def write_hdf5(path, values, level=9):
     path.parent.mkdir(parents=True, exist_ok=True)
     chunks = (min(96, values.shape[0] - 8), min(128, values.shape[1] - 8), 1)[: values.ndim]
     with h5py.File(path, "w") as file:
-        file.create_dataset("dataset", data=values, chunks=chunks, compression="gzip", compression_opts=9)
+        file.create_dataset("dataset", data=values, chunks=chunks, compression="gzip", compression_opts=level)
 
 
 def hypersim_frame(root, name, number, image, albedo, mask, camera="cam_00"):

@@ -1,6 +1,6 @@
 format: 1
 name: arap-flowiid
-version: 1
+version: 2
 description: >-
   FlowIID's released script: every image given, squashed to 256×256.
 source: arap

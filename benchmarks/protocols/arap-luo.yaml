@@ -1,9 +1,9 @@
 format: 1
 name: arap-luo
-version: 1
+version: 2
 description: >-
   The 123 images of Luo et al. at a long side of 1024, with RGB shading.
-source: arap
+source: arap-8bit
 samples:
   keys: [
     alley, alley_light0, alley_light1, alley_light2, attic, bamboo, bedroom, bedroom2, bedroom2_light0,

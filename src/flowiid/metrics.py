@@ -15,13 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowiid.benchmarks.metrics import METRICS, Metric, get_metric
-from flowiid.benchmarks.metrics.pair import Judged
+from flowiid.benchmarks.metrics.pair import Judged, Measured, Relit
 from flowiid.benchmarks.protocol import Measure, Preparation
 from flowiid.benchmarks.score import figures_of, pair_of
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.listing import File
 from flowiid.imaging.color import Image, as_rgb, masked
-from flowiid.imaging.io import as_image, as_mask, require_finite
+from flowiid.imaging.io import as_image, as_mask, read_stored, require_finite
+from flowiid.imaging.resize import Size, size_of
 
 
 def __dir__() -> list[str]:
@@ -33,11 +34,11 @@ def __getattr__(name: str) -> Callable[..., Any]:
         raise AttributeError(f"There is no metric named {name}. Choose from: {', '.join(METRICS.names())}.")
     metric = get_metric(name)
 
-    def function(prediction: Any, truth: Any, mask: Any = None, **options: Any) -> Any:
-        measure = Measure(definition=name, components=["albedo"], **metric.checked_options(options, name))
-        given = _judged(prediction, truth, mask) if metric.judged else _pairs(prediction, truth, mask)
-        figures = [figures_of(measure, {"albedo": one}, name, "the prediction")["albedo"] for one in given]
-        if _is_tensor(prediction) and prediction.ndim == 4:
+    def function(prediction: Any, truth: Any = None, mask: Any = None, *, view: Any = None, **options: Any) -> Any:
+        values = {"definition": name, "components": ["albedo"], "view": view, **metric.checked_options(options, name)}
+        measure, given = Measure.parse(values, name), _GIVEN[metric.given](prediction, truth, mask)
+        figures = [figures_of(measure, {"albedo": one}, name, f"Image {at}")["albedo"] for at, one in enumerate(given)]
+        if _is_tensor(prediction) and prediction.ndim == 4 and metric.given != "lights":
             return prediction.new_zeros(()).float().new_tensor(figures)
         return figures[0]
 
@@ -45,7 +46,7 @@ def __getattr__(name: str) -> Callable[..., Any]:
 
 
 def _described(function: Any, name: str, metric: Metric) -> Any:
-    own = list(inspect.signature(function).parameters.values())[:3]
+    own = list(inspect.signature(function).parameters.values())[: 4 if metric.given == "truth" else 3]
     options = list(inspect.signature(metric.function).parameters.values())[1:]
     function.__signature__ = inspect.Signature(
         [*own, *(option.replace(kind=option.KEYWORD_ONLY) for option in options)]
@@ -102,16 +103,45 @@ def _pairs(prediction: Any, truth: Any, mask: Any) -> list[Any]:
     ]
 
 
-def _judged(prediction: Any, judgements: Any, mask: Any) -> list[Any]:
-    """`judgements` is the path of an IIW photograph's JSON file, or a list of those for a batch."""
-    from flowiid.data.sources.iiw import read_judgements
-
-    paths = [judgements] if isinstance(judgements, str | Path) else judgements
-    images = _images(prediction, "The prediction")
-    if mask is not None or not isinstance(paths, list | tuple) or len(paths) != len(images):
-        raise FlowIIDError(
-            "This metric takes an albedo and the path of its judgements, one for each image, and no mask."
-        )
+def _labelled(prediction: Any, labels: Any, mask: Any, what: str) -> list[tuple[Image, Any]]:
+    """A batch has a list of labels."""
+    images, listed = _images(prediction, "The prediction"), labels if isinstance(labels, list) else [labels]
+    if mask is not None or len(listed) != len(images) or not all(isinstance(one, str | Path | tuple) for one in listed):
+        raise FlowIIDError(f"This metric takes an albedo and {what}, and no mask. A batch takes a list of those.")
     for image in images:
         require_finite(image, "The prediction")
-    return [Judged(as_rgb(image), read_judgements(File.at(path))) for image, path in zip(images, paths, strict=True)]
+    return list(zip(images, listed, strict=True))
+
+
+def _judged(prediction: Any, truth: Any, mask: Any) -> list[Judged]:
+    from flowiid.data.sources.iiw import read_judgements
+
+    def size(photo: Path) -> Size | None:
+        return size_of(read_stored(File.at(photo))) if photo.exists() else None
+
+    given = _labelled(prediction, truth, mask, "the path of its judgements")
+    return [Judged(x, read_judgements(File.at(path)), size(Path(path).with_suffix(".png"))) for x, path in given]
+
+
+def _measured(prediction: Any, truth: Any, mask: Any) -> list[Measured]:
+    from flowiid.data.sources.maw import read_patches
+
+    given = _labelled(prediction, truth, mask, "a tuple of the paths of its colours and its regions")
+    return [Measured(image, read_patches(*map(File.at, paths))) for image, paths in given]
+
+
+def _relit(prediction: Any, truth: Any, mask: Any) -> list[Relit]:
+    if truth is not None:
+        raise FlowIIDError("This metric takes a list or a batch of albedos, one for each light, and no truth.")
+    parts = prediction if isinstance(prediction, list | tuple) else [prediction]
+    albedos = [as_rgb(image) for part in parts for image in _images(part, "The prediction")]
+    masks = [_pairs(albedo, albedos[0], mask)[0].mask for albedo in albedos]
+    return [Relit(albedos, np.all(masks, axis=0))]
+
+
+_GIVEN: dict[str, Callable[[Any, Any, Any], list[Any]]] = {
+    "truth": _pairs,
+    "judgements": _judged,
+    "patches": _measured,
+    "lights": _relit,
+}

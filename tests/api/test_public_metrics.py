@@ -12,12 +12,13 @@ from plain_metrics import loop_lmse
 
 import flowiid
 from flowiid import FlowIIDError, metrics
+from flowiid.benchmarks.metrics import get_metric
 from flowiid.imaging.io import write_image
 
 RNG = np.random.default_rng(0)
 TRUTH, PREDICTION = RNG.uniform(0.1, 1, (2, 3, 40, 48, 3)).astype(np.float32)
 MASK = RNG.random((3, 40, 48)) > 0.2
-DENSE = [name for name in dir(metrics) if name != "whdr"]
+DENSE = [name for name in dir(metrics) if get_metric(name).given == "truth" and name != "lpips"]
 
 
 def tensor(values):

@@ -14,7 +14,7 @@ from helpers import figure, replace_in
 import flowiid
 from flowiid import FlowIIDError
 from flowiid.benchmarks.methods.declaration import Declaration, layouts
-from flowiid.common.shell import run_command
+from flowiid.common.shell import command_files, run_command
 from flowiid.imaging.io import write_image
 
 ALBEDO = np.random.default_rng(0).uniform(0.1, 0.9, (5, 4, 3)).repeat(7, 0).repeat(5, 1).astype(np.float32)
@@ -110,6 +110,23 @@ def test_what_is_filled_in_stays_text(quote):
     text = "a 'b\" $(mkdir ran) `x` \\ *"
     run_command(f"printf %s {quote}={{text}}{{other}}{quote} > out", {"text": [text]}, Path())
     assert Path("out").read_text() == f"={text}{{other}}"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd rival && python infer.py",
+        "python -m rival",
+        "python {script}",
+        "python $PWD/rival/infer.py",
+        "sh -c 'python rival/infer.py'",
+    ],
+)
+def test_a_script_is_found_however_it_is_named(command):
+    Path("rival/__main__.py").write_text("from . import infer")
+    before = command_files(command, {"script": "rival/infer.py"}, Path())
+    replace_in("rival/infer.py", "hello", "goodbye")
+    assert command_files(command, {"script": "rival/infer.py"}, Path()) != before
 
 
 def test_decompose_runs_a_command_once_and_passes_over_a_bad_file():

@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from plain_metrics import loop_lmse
+from skimage.metrics import structural_similarity
 
 import flowiid
 from flowiid.benchmarks.metrics import METRICS, get_metric
@@ -11,7 +14,7 @@ from flowiid.benchmarks.metrics.human import whdr
 from flowiid.benchmarks.metrics.lmse import barron_lmse, grosse_lmse, luo_lmse, plain_lmse
 from flowiid.benchmarks.metrics.pair import Judged, Pair
 from flowiid.benchmarks.metrics.squared import mse, plain_mse
-from flowiid.benchmarks.metrics.structural import dssim, plain_dssim, ssim
+from flowiid.benchmarks.metrics.structural import dssim, plain_dssim, plain_ssim, ssim
 from flowiid.benchmarks.protocol import Preparation
 from flowiid.benchmarks.score import conform
 from flowiid.data.sample import Judgements
@@ -64,7 +67,26 @@ def test_lmse_equals_the_plain_loop_and_ignores_scale(height, width, channels, w
         assert metric(brighter) == pytest.approx(metric(pair), rel=1e-9)
 
 
-@pytest.mark.parametrize("name", [name for name in METRICS.names() if METRICS.is_built_in(name) and name != "whdr"])
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(st.integers(11, 150), st.integers(11, 900), st.sampled_from([1, 3]), st.integers(0, 999))
+def test_ssim_equals_scikit_images(height, width, channels, seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.random((height, width, channels), np.float32)
+    pair = Pair(
+        truth, truth + rng.uniform(0, 0.5) * rng.random(truth.shape, np.float32), np.ones((height, width), bool)
+    )
+    plain = partial(structural_similarity, truth.astype(float), channel_axis=2)
+    assert plain_ssim(pair, 2) == pytest.approx(plain(pair.prediction.astype(float), data_range=2), abs=1e-6)
+    gaussian = {"gaussian_weights": True, "sigma": 1.5, "use_sample_covariance": False, "data_range": 1}
+    assert dssim(pair) == pytest.approx(
+        (1 - plain(pair.scale * pair.prediction.astype(float), **gaussian)) / 2, abs=1e-6
+    )
+
+
+DENSE = [name for name in METRICS.names() if METRICS.is_built_in(name) and get_metric(name).given == "truth"]
+
+
+@pytest.mark.parametrize("name", [name for name in DENSE if name != "lpips"])
 def test_each_metric_is_as_it_declares(name):
     metric, rng = get_metric(name), np.random.default_rng(0)
     truth, noise = rng.uniform(0.2, 0.8, (40, 40, 3)), rng.normal(0, 0.02, (40, 40, 3))

@@ -114,7 +114,7 @@ def test_an_iiw_subset_is_part_of_the_official_list_and_skips_unusable_judgement
         flowiid.bench("iiw", "iiw", "constant-shading")
     result = flowiid.bench("iiw", "iiw", ["constant-shading", "constant-albedo"], "out", subset=True)
     assert set(result.scores["sample"]) == {"100010"}
-    assert result.summary["value"].tolist() == [0.25, 0.25, 0.75, 0.75]
+    assert result.summary["value"].tolist() == [0.25] * 3 + [0.75] * 3
     assert "iiw (subset)" in flowiid.report("out", "site").read_text()
 
 

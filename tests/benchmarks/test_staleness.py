@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 import flowiid
 from flowiid import FlowIIDError
 from flowiid.benchmarks.calibration import agree, probe_figures, released_calibration
-from flowiid.benchmarks.protocol import PROTOCOLS, load_protocol
+from flowiid.benchmarks.protocol import load_protocol
 from flowiid.models.checkpoint import BUILT_IN
 
 
@@ -73,7 +73,9 @@ def test_rows_of_code_that_gives_other_figures_are_not_ranked_together(renders):
     assert table.loc["chromaticity", ["Rank", "Marks"]].tolist() == [0, "scored by other code"]
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in PROTOCOLS.glob("*.yaml")))
+@pytest.mark.parametrize(
+    "name", ["arap-careaga", "arap-flowiid", "arap-luo", "mit-barron", "mit-flowiid", "mit-grosse"]
+)
 def test_every_metric_still_gives_what_the_first_release_gave(name):
     protocol = load_protocol(name)
     released, now = released_calibration(protocol, "mit"), probe_figures(protocol)

@@ -5,6 +5,7 @@ import collections
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from safetensors.torch import save_file
 import flowiid
 from flowiid import FlowIIDError
 from flowiid.benchmarks import reading
+from flowiid.benchmarks.methods import forward
 from flowiid.benchmarks.methods.series import members
 from flowiid.common.tracking import connect
 from flowiid.imaging.io import write_image
@@ -70,7 +72,7 @@ LIGHTNING = {
     "state_dict": weights(2, "model.") | {"loss.vgg.weight": torch.ones(1)},
     "optimizer_states": [{"state": {0: {"exp_avg": torch.ones(3)}}}],
     "hyper_parameters": Settings(args=argparse.Namespace(lr=np.float64(0.1), out=Path("x")), mean=np.ones(3)),
-    "callbacks": collections.defaultdict(list, best=[1]),
+    "callbacks": collections.defaultdict(list, best=collections.deque([1, 2])),
 }
 
 
@@ -82,10 +84,14 @@ LIGHTNING = {
         ("w.pth", weights(2, "module.")),
         ("w.pth", {"model": weights(2, "module._orig_mod."), "step": 7}),
         ("w.ckpt", LIGHTNING),
+        ("old.pth", LIGHTNING),
+        ("averaged.pt", weights(2, "module.") | {"n_averaged": torch.tensor(9)}),
     ],
 )
 def test_weights_as_trainers_wrap_them(name, stored):
-    (save_file if "safe" in name else torch.save)(stored, name)
+    (save_file if "safe" in name else partial(torch.save, _use_new_zipfile_serialization="old" not in name))(
+        stored, name
+    )
     assert factor_of(f"torch:net:Net@{name}") == 2
 
 
@@ -148,6 +154,57 @@ def test_nothing_is_stale_and_nothing_runs_twice():
     assert factor_of("m.yaml", "out") == 1.5
 
 
+@pytest.mark.parametrize(
+    ("lines", "file"),
+    [
+        ("import importlib; GAIN = importlib.import_module('par' + 'ts').GAIN", "parts.py"),
+        ("import sys; sys.path.insert(0, 'vendor'); from parts import GAIN", "vendor/parts.py"),
+        ("import package.sub; GAIN = package.GAIN", "package/__init__.py"),
+        ("GAIN = float(open('gain.cfg').read().split()[-1])", "gain.cfg"),
+    ],
+)
+def test_whatever_a_module_imports_or_reads_counts(lines, file):
+    Path(file).parent.mkdir(exist_ok=True)
+    Path(file).with_name("sub.py").touch()
+    Path("net.py").write_text(lines + NETWORK.replace("gain=1.0", "gain=GAIN"))
+    torch.save(weights(1), "w.pt")
+    for gain in (2, 3):
+        Path(file).write_text(f"GAIN = {gain}")
+        assert factor_of("torch:net:Net@w.pt", "out") == gain
+
+
+def test_what_a_module_imports_late_is_its_own():
+    torch.save(weights(1), "w.pt")
+    for gain, statement in ((2, "from parts"), (3, "from parts"), (4, "from .parts")):
+        Path(f"rival{gain}").mkdir()
+        Path(f"rival{gain}/parts.py").write_text(f"GAIN = {gain}")
+        Path(f"rival{gain}/net.py").write_text(
+            NETWORK.replace("return self.gain", f"{statement} import GAIN\n        return GAIN")
+        )
+        assert factor_of(f"torch:rival{gain}/net.py:Net@w.pt") == gain
+
+
+@pytest.mark.parametrize(
+    ("returned", "batches"), [("2 * image", [1, 5, 1, 1]), ("image / image.max()", [1, 5, 1, *[1] * 5])]
+)
+def test_batches_are_used_unless_the_module_mixes_their_images(monkeypatch, returned, batches):
+    for index in range(5):
+        for role in ("", "_albedo"):
+            write_image(Path(f"raw/test/b{index}{role}.npy"), ALBEDO / (5 - index))
+    sizes = []
+
+    class Net(torch.nn.Module):
+        def forward(self, image):
+            sizes.append(len(image))
+            return {"albedo": eval(returned)}
+
+    single = bench(Net()).scores
+    sizes.clear()
+    monkeypatch.setattr(forward, "BATCHING_DEVICES", {"cpu"})
+    assert bench(Net()).scores.equals(single)
+    assert sizes == batches
+
+
 def test_two_rivals_may_each_have_a_module_of_one_name():
     for rival, gain in (("first", "2.0"), ("second", "3.0")):
         Path(rival).mkdir()
@@ -192,7 +249,7 @@ def test_a_class_may_declare_and_a_module_in_training_is_left_as_it_was():
     assert network.drop.training
     assert torch.equal(torch.get_rng_state(), state)
     network.load_state_dict(weights(3))
-    assert factor_of(network, "out") == 3
+    assert factor_of(torch.nn.DataParallel(network), "out") == 3
 
 
 def test_a_pattern_gives_rows_and_curves_from_one_reading(monkeypatch):
@@ -221,6 +278,9 @@ def test_a_pattern_gives_rows_and_curves_from_one_reading(monkeypatch):
     [
         (["epoch=0-step=50.ckpt", "epoch=0-step=100.ckpt", "last.ckpt"], [50, 100, None]),
         (["epoch=2-loss=0.31.ckpt", "epoch=10-loss=0.25.ckpt"], [2, 10]),
+        (["unet-01-0.0931.pt", "unet-02-0.0412.pt"], [1, 2]),
+        (["ckpt_500.pt", "ckpt_1k.pt"], [500, 1000]),
+        (["step=100-v1.ckpt", "step=100.ckpt", "step=200.ckpt"], [100, 100, 200]),
         (["unet64_0005.pt", "unet64_0010.pt"], [5, 10]),
         (["checkpoint-5/model.safetensors", "checkpoint-10/model.safetensors"], [5, 10]),
     ],

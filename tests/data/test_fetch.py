@@ -1,3 +1,4 @@
+import hashlib
 import io
 import os
 import re
@@ -13,6 +14,7 @@ import pytest
 from helpers import contents, flowiid
 
 from flowiid import FlowIIDError
+from flowiid.benchmarks.metrics import lpips
 from flowiid.data.fetch import http
 from flowiid.data.shards import ShardFolder
 
@@ -78,6 +80,45 @@ def test_hypersim_takes_only_what_is_needed_over_a_bad_line(server, tmp_path, ra
     server.requests = 0
     fetch(server, "hypersim", "--scene", "ai_001_003")
     assert server.requests == 0
+
+
+def test_a_protocols_frames_come_with_their_lighting_and_no_others(server, tmp_path):
+    source = layouts.hypersim(tmp_path / "source")
+    for path in list(source.rglob("*.color.hdf5")):
+        for layer, value in (("diffuse_illumination", [2, 1, 0.5]), ("residual", 0.1)):
+            layouts.write_hdf5(Path(str(path).replace("color", layer)), np.full((48, 64, 3), value, np.float16))
+    for scene in source.glob("ai_*"):
+        layouts.zip_folder(scene, server.root / f"{scene.name}.zip", scene.name)
+    next(source.glob("*.csv")).rename(server.root / "metadata_images_split_scene_v1.csv")
+    Path("few.yaml").write_text(
+        "name: few\nsource: hypersim-marigold\nsamples: {frames: {'ai_001_004/cam_00/frame.####': '1,3'}}\n"
+        "metrics: {psnr: {definition: psnr}}"
+    )
+    fetch(server, "hypersim", "--protocol", "few.yaml")
+    layers = "color", "diffuse_illumination", "diffuse_reflectance", "residual"
+    assert sorted(path.name for path in Path("raw/here").rglob("*.hdf5")) == [
+        f"frame.000{number}.{layer}.hdf5" for number in (1, 3) for layer in layers
+    ]
+
+    fetch(server, "hypersim-lighting", "--split", "test")
+    flowiid("data", "convert", "hypersim-lighting", "raw/here", "--out", "out", "--size", 32, "--shading", "rgb")
+    folder = ShardFolder("out")
+    stored = folder.read(folder.rows()[0])
+    assert folder.index.source == "hypersim"
+    np.testing.assert_allclose(
+        np.median(stored.shading[stored.mask], axis=0) / 65535, [1, 0.8 / 3.5 * 3, 0.4 / 3.5 * 3], rtol=1e-3
+    )
+
+
+def test_alexnet_is_kept_only_if_it_has_the_published_hash(server, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", "torch")
+    (server.root / "alexnet-owt-7be5be79.pth").write_bytes(b"weights")
+    with pytest.raises(FlowIIDError, match="does not hold torchvision's published weights"):
+        fetch(server, "alexnet")
+    assert not contents("torch")
+    monkeypatch.setattr(lpips, "ALEXNET_SHA256", hashlib.sha256(b"weights").hexdigest())
+    fetch(server, "alexnet")
+    assert contents("torch") == {"hub/checkpoints/alexnet-owt-7be5be79.pth": b"weights"}
 
 
 def test_a_download_resumes_in_the_next_run(server):

@@ -62,7 +62,7 @@ def test_the_stream_and_the_table_give_the_same_samples(colored):
     dataset = pickle.loads(pickle.dumps(flowiid.Dataset(colored, "train")))
     expected = {sample["key"]: sample for sample in dataset}
     streams = [DataLoader(dataset.to_webdataset(shuffle), None, num_workers=2) for shuffle in (False, True)]
-    for samples in map(list, (*streams, dataset.to_huggingface())):
+    for samples in map(list, (*streams, dataset.to_huggingface().with_format("torch"))):
         assert sorted(sample["key"] for sample in samples) == sorted(expected)
         assert all(torch.equal(sample[name], expected[sample["key"]][name]) for sample in samples for name in TENSORS)
 

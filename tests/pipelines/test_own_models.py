@@ -26,9 +26,12 @@ def _example(_in_scratch_folder):
 def test_from_init_to_a_leaderboard_and_a_sweep(mit):
     assert sum(len(path.read_text().splitlines()) for path in (ROOT / "examples/own-network").glob("*.*")) < 100
     replace_in("params.yaml", "- retinex-color\n", "")
+    with Path("train.py").open("a") as script:
+        script.write("import os; os.symlink(f'{out}/ep2.pt', f'{out}/last.pt')\n")
     shell("flowiid", "run", "--data", f"mit={mit}")
     table = pd.read_csv("reports/site/tables/mit-barron.csv", index_col="Method")
     assert set(table["Rank"].dropna().index) == {"unet@ep1", "unet@ep2", "flowiid-lite", "constant-shading"}
+    assert Path("models/unet/last.pt").read_bytes() == Path("models/unet/ep2.pt").read_bytes()
     assert Path("reports/site/steps-mit-barron.svg").exists()
 
     for setting in ("user.name=T", "user.email=t@example.com"):

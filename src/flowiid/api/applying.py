@@ -33,8 +33,12 @@ def method_for(model: Target, precision: str, **changes: Any) -> tuple[Method, i
     if unusable := [name for name in ("noise", "steps") if changes[name]] + ["precision"] * (precision != "float32"):
         raise FlowIIDError(f"Only flowiid's own models take {some(unusable)}.")
     request, *others = rows_of("", model).values()
-    if others or not (method := resolve(request)).computes or method.declaration.multi_image:
-        raise FlowIIDError(f"{model} is not one method that can be run on a single image, or it lacks its weights.")
+    if others:
+        raise FlowIIDError(f"{model} matches several files. Name one of them.")
+    if not (method := resolve(request)).computes:
+        raise FlowIIDError(f"{model} is a folder without a checkpoint's model.safetensors, so it cannot be run.")
+    if method.declaration.multi_image:
+        raise FlowIIDError(f"{model} needs several lights of a scene, which only `bench` gives it.")
     return method, changes["size"]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from flowiid.benchmarks.inputs import write_inputs
 from flowiid.benchmarks.methods.declaration import Declaration, Stated
 from flowiid.benchmarks.methods.spec import Target, named_targets
-from flowiid.benchmarks.protocol import Protocol, load_protocol
+from flowiid.benchmarks.protocol import Protocol, load_protocol, protocol_names
 from flowiid.benchmarks.results import Result, find_results
 from flowiid.benchmarks.runner import MethodsFailed, Options, run_benchmark
 from flowiid.benchmarks.selection import TestSet, select
@@ -107,6 +107,20 @@ def load_results(folder: Location) -> Result:
     if others:
         raise FlowIIDError(f"{folder} holds several results. Give one of: {some([first, *others])}.")
     return Result.open(first)
+
+
+def protocol_table() -> tuple[list[str], list[list[str]]]:
+    """Return the headings and rows of a table of the protocols, ours and the workspace's."""
+    rows = []
+    for protocol in (load_protocol(name, workspace_root()) for name in protocol_names(workspace_root())):
+        if protocol.source and protocol.source != "folder":
+            source = SOURCES[protocol.source]
+            rows.append([protocol.name, source.name, source.obtained, source.met_real_files])
+        elif protocol.samples.several_lights:
+            rows.append([protocol.name, "`--source` mit, mid, arap or folder", "As for that source", "Yes, on MIT"])
+        else:
+            rows.append([protocol.name, "Any `--source`, or shards", "Your own, or `flowiid data render`", "Renders"])
+    return ["Protocol", "Data", "How to get it", "Has it met the real files?"], rows
 
 
 def inputs(

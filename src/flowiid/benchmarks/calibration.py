@@ -15,7 +15,7 @@ from flowiid.benchmarks.protocol import Measure, Protocol
 from flowiid.benchmarks.score import pairs_of, score
 from flowiid.benchmarks.statistics import SceneMeans
 from flowiid.common.errors import FlowIIDError
-from flowiid.data.sample import Judgements, Sample
+from flowiid.data.sample import Judgements, Patches, Sample
 
 Calibration = dict[str, float]
 
@@ -54,7 +54,7 @@ def released_calibration(protocol: Protocol, source: str) -> Calibration:
 def truth_sums(sample: Sample) -> Calibration:
     """Return one sample's part of a row's calibration."""
     layers = {"image": sample.image, "mask": sample.mask, **sample.truth}
-    return {f"mean {name}": float(layer[::4, ::4].mean(dtype=np.float64)) for name, layer in layers.items()}
+    return {f"mean {name}": float(layer[::8].mean()) for name, layer in layers.items()}
 
 
 def probe_figures(protocol: Protocol) -> Calibration:
@@ -84,5 +84,6 @@ def probe() -> tuple[Sample, dict[str, np.ndarray]]:
     number = np.arange(200)
     points = (np.arange(800, dtype=float) * 0.618 % 1).astype(np.float64).reshape(-1, 2, 2)
     judgements = Judgements(points, number % 3, (1 + number % 5).astype(np.float64))
-    sample = Sample("probe", "probe", "test", truth["albedo"] * truth["shading"], mask, truth, judgements)
+    patches = Patches((4 * waves(24, 32, 4)[..., 0]).astype(np.intp) - 1, waves(3, 1, 5, 9, 14)[:, 0].astype(float))
+    sample = Sample("probe", "probe", "test", truth["albedo"] * truth["shading"], mask, truth, judgements, patches)
     return sample, {"albedo": 1.3 * waves(36, 48, 5.5, 8, 14), "shading": waves(36, 48, 2.5, 2, 1)}

@@ -29,6 +29,7 @@ _COLORFUL = 0.03  # the spread of (R − B) / (R + G + B) from which a picture's
 
 _BRIGHTEST_ALBEDO, _OWN_SCALE = 4, "own scale"  # such as floats from 0 to 255
 _MIN_SIDE = 16
+_RAMPS = 12  # steps that stay alike over this share of the long side are a ramp, which fits in many places
 _SIDE_MULTIPLES, _ALIGNED = (8, 16, 32, 64, 128), 0.8  # they are not tried where the edges fit this well
 
 _LOOKS = {
@@ -123,7 +124,9 @@ class _Edges:
 
     def _of(self, grey: Image) -> Image:
         small = _small(grey, self.sample, _EDGE_SIDE)[..., 0]
-        steps = np.stack([(small[1:, 1:] - before)[self.near] for before in (small[:-1, 1:], small[1:, :-1])])
+        around = (max(max(small.shape) // _RAMPS, 5) | 1,) * 2
+        rises = [small[1:, 1:] - before for before in (small[:-1, 1:], small[1:, :-1])]
+        steps = np.stack([(rise - cv2.blur(rise, around))[self.near] for rise in rises])
         # Bounded, so that a few wild pixels or one strong outline do not decide.
         return np.tanh(steps / (4 * np.abs(steps).mean() + 1e-12))
 

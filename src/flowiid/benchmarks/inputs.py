@@ -50,7 +50,7 @@ def write_inputs(test_set: TestSet, out: Path, suffix: str = "exr", color_space:
     if suffix != "png" and color_space != "linear":
         raise FlowIIDError("Float files are always linear. For another colour space, add --format png.")
     with atomic_folder(out, "inputs") as folder:
-        write_images(Inputs.of(test_set), folder, suffix, color_space)
+        write_images(Inputs.of(test_set), folder, suffix, test_set.display_space(color_space))
 
 
 def write_images(

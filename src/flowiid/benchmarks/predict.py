@@ -4,19 +4,20 @@ import hashlib
 import platform
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from flowiid.benchmarks.kept import KeptPredictions, Origin
-from flowiid.benchmarks.methods import Finished, Predictor, Query
+from flowiid.benchmarks.methods import Batching, Finished, Predictor, Query
 from flowiid.benchmarks.reading import map_samples
 from flowiid.benchmarks.selection import TestSet
 from flowiid.common.errors import FlowIIDError, describe_failure
 from flowiid.common.parallel import core_count
-from flowiid.data.sample import Components, Sample
+from flowiid.data.sample import Components, Frame, Sample
 from flowiid.imaging.color import Image
 
 
@@ -34,38 +35,48 @@ class Predicting:
         self.made: set[str] = set()  # the keys of the predictions that this run wrote
         self._fresh: dict[str, Components] = {}
         self._predictor: Predictor | None = None
-        self._scene_lights: tuple[str | None, list[Image]] = None, []
+        self._view_lights: tuple[str | None, list[Image]] = None, []
 
-    def __call__(self, sample: Sample) -> Origin:
-        query = Query(sample.key, sample.image, sample.mask, self._lights(sample.scene) if self.multi_image else [])
-        seen = _hash_of(query)
-        if (origin := self.kept.origin(sample.key)) and origin.seen == seen:
-            return origin
-        when = "while loading"
-        try:
-            self._predictor = self._predictor or self.load()
-            when, started = f"on {sample.key}", time.perf_counter()
-            prediction = self._predictor(query)
-        except Exception as error:  # anybody's code
-            raise MethodFailure(describe_failure(error, when)) from error
-        seconds = self._predictor.seconds if isinstance(self._predictor, Finished) else time.perf_counter() - started
-        origin = Origin(seen, seconds, hardware())
-        self.kept.write(sample.key, prediction, origin)
-        self.made.add(sample.key)
-        self._fresh[sample.key] = prediction
-        return origin
+    def __call__(self, samples: Sequence[Sample]) -> list[Origin]:
+        queries = [Query(s.key, s.image, s.mask, self._lights(s.key) if self.multi_image else []) for s in samples]
+        seen = {query.key: _hash_of(query) for query in queries}
+        origins = {key: origin for key in seen if (origin := self.kept.origin(key)) and origin.seen == seen[key]}
+        if missing := [query for query in queries if query.key not in origins]:
+            with _blaming("while loading"):
+                predict = self._predictor = self._predictor or self.load()
+            with _blaming(f"on {missing[0].key}"):
+                shared = predict.prepare(missing) / len(missing) if isinstance(predict, Batching) else 0
+        for query in missing:
+            with _blaming(f"on {query.key}"):
+                started = time.perf_counter()
+                prediction = predict(query)
+            seconds = predict.seconds if isinstance(predict, Finished) else shared + time.perf_counter() - started
+            origins[query.key] = Origin(seen[query.key], seconds, hardware())
+            self.kept.write(query.key, prediction, origins[query.key])
+            self.made.add(query.key)
+            self._fresh[query.key] = prediction
+        return [origins[key] for key in seen]
 
     def take(self, key: str) -> Components:
         """Return a kept prediction. One that was just made is still at hand, and is the same to the bit."""
         return self._fresh.pop(key, None) or self.kept.read(key)
 
-    def _lights(self, scene: str) -> list[Image]:
-        if scene not in self.test_set.lights:
-            raise MethodFailure(f"It needs several lights of a scene, and {scene} has one.")
-        if self._scene_lights[0] != scene:
-            lights = map_samples(self.test_set.read, lambda light: light.image, self.test_set.lights[scene])
-            self._scene_lights = scene, list(lights)
-        return self._scene_lights[1]
+    def _lights(self, key: str) -> list[Image]:
+        view = Frame(key, key, "test").view or key
+        if view not in self.test_set.lights:
+            raise MethodFailure(f"It needs several lights of a scene, and {view} has one.")
+        if self._view_lights[0] != view:
+            lights = map_samples(self.test_set.read, lambda light: light.image, self.test_set.lights[view])
+            self._view_lights = view, list(lights)
+        return self._view_lights[1]
+
+
+@contextmanager
+def _blaming(when: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # anybody's code
+        raise MethodFailure(describe_failure(error, when)) from error
 
 
 def _hash_of(query: Query) -> str:

@@ -9,9 +9,22 @@ from flowiid.common.errors import FlowIIDError
 from flowiid.data.data_settings import Recipe
 from flowiid.data.recipe import apply_recipe, composed, diffuse_image, resize_mask, shading_of
 from flowiid.data.sample import Sample
-from flowiid.imaging.color import Image, channel_mean, masked, tonemap_scale
-from flowiid.imaging.io import require_finite
+from flowiid.imaging.color import (
+    Image,
+    brightness,
+    channel_mean,
+    decode,
+    exposure_gain,
+    in_space,
+    masked,
+    percentile,
+    tonemap_scale,
+)
+from flowiid.imaging.io import is_finite, require_finite
 from flowiid.imaging.resize import Size, resize_antialiased, resize_area, scaled, size_of
+
+_LIGHTING_RANK = 98
+_BRIGHTEST = 65504  # of float16, in which an infinite value has overflowed
 
 
 def prepare(sample: Sample, settings: Preparation) -> Sample:
@@ -20,6 +33,10 @@ def prepare(sample: Sample, settings: Preparation) -> Sample:
         size = settings.square, settings.square
     elif settings.long_side:
         size = scaled(size, settings.long_side / max(size))
+    elif settings.max_side:
+        size = scaled(size, min(settings.max_side / max(size), 1))
+    if settings.exposure or settings.input_codes:
+        sample = replace(sample, image=_displayed(sample, settings))
     if sample.recipe and settings.shading == "recipe":
         sample = _from_shards(sample, sample.recipe, settings, size)
     elif settings.shading == "recipe":
@@ -28,12 +45,39 @@ def prepare(sample: Sample, settings: Preparation) -> Sample:
         sample = _resized(_with_shading(sample, settings), size, settings.resampling)
     for layer in (sample.image, *sample.truth.values()):
         require_finite(layer, f"The sample {sample.key}")
-    greys = {component: channel_mean(layer) for component, layer in sample.truth.items()}
     mask = sample.mask if settings.masked else np.ones_like(sample.mask)
+    if not (settings.grey or settings.min_value):
+        return replace(sample, mask=mask)
+    greys = {component: channel_mean(layer) for component, layer in sample.truth.items()}
     if settings.min_value:
         for component in greys.keys() - {"residual"}:
             mask = mask & (greys[component][..., 0] >= settings.min_value)
     return replace(sample, mask=mask, truth=greys if settings.grey else sample.truth)
+
+
+def _finite(layer: Image) -> Image:
+    return layer if is_finite(layer) else np.nan_to_num(layer, posinf=_BRIGHTEST, neginf=0)
+
+
+def _displayed(sample: Sample, settings: Preparation) -> Image:
+    image = _finite(sample.image)
+    if settings.exposure:
+        image = image * exposure_gain(brightness(image), sample.mask, settings.exposure)
+    if settings.input_codes:
+        image = decode((255 * in_space(np.clip(image, 0, 1), "gamma2.2")).astype(np.uint8), "gamma2.2")
+    return image
+
+
+def _in_unit_range(sample: Sample) -> Sample:
+    """Albedo is clipped. Shading and residual are divided by one bound, the larger of their 98th percentiles."""
+    truth = {name: np.clip(_finite(layer), 0, 1) for name, layer in sample.truth.items() if name == "albedo"}
+    lighting = {name: layer for name, layer in sample.truth.items() if name != "albedo"}
+    if not all(is_finite(layer) or not np.isnan(layer).any() for layer in lighting.values()):
+        return replace(sample, truth=truth, omitted=f"The shading of {sample.key}: its true lighting holds NaN.")
+    bound = max((percentile(_finite(layer), _LIGHTING_RANK) for layer in lighting.values()), default=0)
+    if lighting and bound <= 0:
+        return replace(sample, truth=truth, omitted=f"The shading of {sample.key}: its true lighting is black.")
+    return replace(sample, truth=truth | {name: np.clip(layer, 0, bound) / bound for name, layer in lighting.items()})
 
 
 def _by_recipe(sample: Sample, settings: Preparation, size: Size) -> Sample:
@@ -70,6 +114,8 @@ def _untonemapped(sample: Sample, recipe: Recipe, size: Size) -> Sample:
 
 def _with_shading(sample: Sample, settings: Preparation) -> Sample:
     truth = sample.truth
+    if settings.shading == "stored":
+        return _in_unit_range(sample)
     if "albedo" not in truth or (settings.shading == "given" and "shading" in truth):
         return sample
     diffuse = diffuse_image(sample)

@@ -7,11 +7,14 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import IO, TypeVar
+
+import cv2
 
 from flowiid.benchmarks.prepare import prepare
 from flowiid.benchmarks.protocol import Preparation
-from flowiid.common.parallel import thread_count
+from flowiid.common.parallel import ahead, thread_count
 from flowiid.data.contents import picture_marks
 from flowiid.data.sample import Frame, Sample
 from flowiid.data.sources import Source, read_frame
@@ -20,7 +23,7 @@ from flowiid.imaging.color import Image
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MAX_SPOOL_BYTES = 4 * 10**9  # past this, frames are read again
+MAX_SPOOL_BYTES = 32 * 10**9  # past this, or a quarter of the free space, frames are read again
 _MEMORY_BYTES = 128 * 2**20  # of images in hand at once. Scoring them takes a few times that
 _MAX_AT_ONCE = 8
 
@@ -74,13 +77,32 @@ class Pace:
         """Note the bytes that one item took."""
         self._sizes.add(size)
 
+    @property
+    def at_once(self) -> int:
+        largest = max(self._sizes) or _MEMORY_BYTES  # the first item goes alone
+        return max(1, min(_MAX_AT_ONCE, _MEMORY_BYTES // largest))
+
     def chunks(self, items: Sequence[Item]) -> Iterator[Sequence[Item]]:
         start = 0
         while start < len(items):
-            largest = max(self._sizes) or _MEMORY_BYTES  # the first item goes alone
-            count = max(1, min(_MAX_AT_ONCE, _MEMORY_BYTES // largest))
-            yield items[start : start + count]
-            start += count
+            yield (chunk := items[start : start + self.at_once])
+            start += len(chunk)
+
+    def map(self, pool: ThreadPoolExecutor, step: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """Yield results in order. A thread that is done takes the next item, and waits for no other."""
+        yield from map(step, items[:1])
+        yield from ahead(lambda item: pool.submit(step, item), items[1:], lambda: self.at_once)
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """While our own threads fill the cores, OpenCV's would only get in their way."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
 
 
 def map_samples(
@@ -94,5 +116,4 @@ def map_samples(
         return use(sample)
 
     with ThreadPoolExecutor(thread_count()) as pool:
-        for chunk in pace.chunks(frames):
-            yield from pool.map(step, chunk)
+        yield from pace.map(pool, step, frames)

@@ -19,7 +19,7 @@ from flowiid.benchmarks.kept import PREDICTIONS, KeptPredictions
 from flowiid.benchmarks.methods.declaration import Declaration
 from flowiid.benchmarks.metrics import MetricFacts
 from flowiid.benchmarks.protocol import Protocol
-from flowiid.common.errors import FlowIIDError
+from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import digest
 from flowiid.common.progress import say
 from flowiid.common.settings import Settings, Versioned
@@ -27,7 +27,8 @@ from flowiid.common.spreadsheet import as_csv
 from flowiid.data.sample import COMPONENTS, Components
 
 RESULT = "result.json"
-SCORES, TIMING, CALIBRATION = "scores.json", "timing.json", "calibration.json"  # in a method's folder
+# In a method's folder.
+SCORES, TIMING, CALIBRATION, REMARKS = "scores.json", "timing.json", "calibration.json", "remarks.json"
 _DIGITS = "{:.4f}".format
 SCORE_COLUMNS = ["sample", "scene", "component", "metric", "value"]
 SUMMARY_COLUMNS = ["component", "metric", "value", "low", "high", "n"]
@@ -47,10 +48,13 @@ class MethodRecord(Settings):
     calibration: Calibration = Field(default_factory=dict)
     levelled: bool = False
     outdated: str | None = None  # why its figures may no longer be the method's
+    unfair: str | None = None  # why this protocol's figures cannot rank it
+    absent: dict[str, str] = Field(default_factory=dict)  # why some metrics were not computed, by their names
+    omitted: list[str] = Field(default_factory=list)  # the parts of samples that have no usable truth
 
     @property
     def why_unranked(self) -> str | None:
-        return "trained on test scenes" if self.seen_test_scenes else self.outdated
+        return "trained on test scenes" if self.seen_test_scenes else self.outdated or self.unfair
 
     @property
     def marks(self) -> list[str]:
@@ -59,7 +63,7 @@ class MethodRecord(Settings):
             "multi-image": self.declaration.multi_image,
             "levelled": self.levelled,
             "trained on test scenes": bool(self.seen_test_scenes),
-            self.outdated or "": bool(self.outdated),
+            **{reason: True for reason in (self.outdated, self.unfair) if reason},
         }
         return [mark for mark, holds in facts.items() if holds]
 
@@ -86,7 +90,7 @@ class ResultRecord(Versioned):
             calibration = released_calibration(self.protocol, self.source)
             for name, row in self.methods.items():
                 baseline = row.declaration.parameters == 0 and row.settings is None
-                outdated = "not levelled" if baseline and self.protocol.scores_scale else None
+                outdated = "not levelled" if baseline and self.protocol.levels else None
                 self.methods[name] = row.model_copy(update={"calibration": calibration, "outdated": outdated})
         if absent := self.protocol.metrics.keys() - self.metrics.keys():
             raise ValueError(f"metrics lacks {min(absent)}")
@@ -102,6 +106,14 @@ class ResultRecord(Versioned):
     def ranked_by(self) -> Figure:
         name, measure = next(iter(self.protocol.metrics.items()))
         return measure.components[0], name
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the table must know of the figures that it lacks."""
+        absent = {name: reason for row in self.methods.values() for name, reason in row.absent.items()}
+        omitted = sorted({reason for row in self.methods.values() for reason in row.omitted})
+        notes = [f"{name.upper()} is absent: {reason}." for name, reason in absent.items()]
+        return notes + [f"Left out for every method: {some(omitted, 3)}"] * bool(omitted)
 
     def ranks(self, values: Mapping[str, float]) -> dict[str, int]:
         """Take the ranking figure of each row that may be ranked. Equal figures share a rank."""
@@ -172,10 +184,11 @@ class Result:
         return f"{record.protocol.name}{subset}: {record.samples} samples, ranked by {' '.join(record.ranked_by)}"
 
     def __repr__(self) -> str:
-        return f"{self._title}\n{self.table.to_string(float_format=_DIGITS)}"
+        return f"{self._title}\n{self.table.to_string(float_format=_DIGITS)}\n{' '.join(self.record.notes)}".rstrip()
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self._title)}</p>{self.table.to_html(float_format=_DIGITS)}"
+        title, notes = map(html.escape, (self._title, " ".join(self.record.notes)))
+        return f"<p>{title}</p>{self.table.to_html(float_format=_DIGITS)}<p>{notes}</p>"
 
     def method_folder(self, name: str) -> Path:
         return self.folder / "methods" / self.record.methods[name].folder

@@ -14,7 +14,7 @@ from flowiid.benchmarks.methods.declaration import Stated
 from flowiid.benchmarks.methods.spec import Request, Target, resolve, rows_of
 from flowiid.benchmarks.pictures import pictured_samples
 from flowiid.benchmarks.predict import MethodFailure
-from flowiid.benchmarks.results import CALIBRATION, SCORES, MethodRecord, Result, ResultRecord
+from flowiid.benchmarks.results import CALIBRATION, REMARKS, SCORES, MethodRecord, Result, ResultRecord
 from flowiid.benchmarks.selection import TestSet, scoring_code
 from flowiid.benchmarks.storage import ResultsFolder, prune_predictions, remove_ours
 from flowiid.benchmarks.trial import Outputs, Trial
@@ -66,6 +66,9 @@ class _Run:
         self.inputs = digest(test_set.source.name, test_set.input_digests())
         self.rows: dict[str, MethodRecord] = {}
         self.reused: list[str] = []
+        self.absent = test_set.protocol.absent_metrics()
+        if reason := self.absent.get(first := next(iter(test_set.protocol.metrics))):
+            raise FlowIIDError(f"{first} ranks this table, and {reason}.")
 
     def score(self, named: Mapping[str, Target]) -> Result:
         targets, failures = self._requests(named)
@@ -151,7 +154,7 @@ class _Run:
 
     def _try(self, name: str, request: Request, stated: Stated | None) -> None:
         try:
-            method = resolve(request, stated)
+            method = resolve(request, replace(stated or Stated(), srgb=self.test_set.display_space("srgb")))
             seen = seen_by_name(method.declaration, self.test_set)
         except FlowIIDError as error:
             raise MethodFailure(str(error)) from error
@@ -166,7 +169,7 @@ class _Run:
                 raise MethodFailure(f"{error}\nWhat it wrote stays in {run / 'outputs'}.") from error
             raise
         finally:
-            if isinstance(request.target, str | Path) and method.load and method.declaration.parameters is None:
+            if isinstance(request.target, str | Path) and method.load and method.declaration.parameters != 0:
                 del method
                 gc.collect()  # a user's module and its functions hold each other, and with them its weights
 
@@ -182,22 +185,27 @@ class _Run:
         test_set, declaration, identity = self.test_set, method.declaration, method.identity or uuid.uuid4().hex
         lights = test_set.light_digests if declaration.multi_image else None
         scoring = self.code, self.pictured, declaration.free_scale, "as-is" in declaration.form
-        folder = self.out / "methods" / digest(identity, test_set.fingerprint, lights, scoring)
+        folder, absent = self.out / "methods" / digest(identity, test_set.fingerprint, lights, scoring), {}
+        if self.absent and not (folder / SCORES).exists():  # whole scores from another machine stay
+            folder, absent = folder.with_name(digest(folder.name, sorted(self.absent))), self.absent
         kept = KeptPredictions(self.store / digest(identity, test_set.source.name, test_set.preparation))
         keep = self.options.keep_predictions if asked else True
         lacking = asked and keep and method.computes and not all(kept.path(f.key).exists() for f in test_set.frames)
         truth = self.out / "truth" / test_set.fingerprint
         if lacking or not all(
-            p.exists() for p in (folder / SCORES, folder / CALIBRATION, *[truth] * bool(self.pictured))
+            p.exists()
+            for p in (folder / SCORES, folder / CALIBRATION, folder / REMARKS, *[truth] * bool(self.pictured))
         ):
             work = self.folder.work_folder(name, folder.name, kept.folder.name)
             outputs = Outputs(work, kept, keep, set(self.pictured), truth, self.folder.run_folder(name))
-            Trial(name, method, test_set, outputs).run()
+            Trial(name, method, test_set, outputs, absent).run()
             self.folder.finish(work)
         elif asked:
             self.reused.append(name)
         if keep is False and not self.options.predictions:  # also those that a killed or an earlier run left
             remove_ours(kept.folder)
+        remarks = read_json(File.at(folder / REMARKS))
+        sees_all_lights = declaration.multi_image and test_set.protocol.compares_lights
         return MethodRecord(
             folder=folder.name,
             declaration=declaration.model_copy(update=_UNRECORDED),
@@ -206,7 +214,10 @@ class _Run:
             identity=identity if method.computes else None,
             predictions=kept.folder.name if method.computes else None,
             calibration=read_json(File.at(folder / CALIBRATION)),
-            levelled=declaration.free_scale and test_set.protocol.scores_scale,
+            levelled=declaration.free_scale and test_set.protocol.levels,
+            unfair="multi-image" if sees_all_lights else remarks["unfair"],
+            absent=absent,
+            omitted=remarks["omitted"],
         )
 
     def _record(self) -> ResultRecord:

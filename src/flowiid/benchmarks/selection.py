@@ -1,7 +1,6 @@
 """Chooses a protocol's samples from a copy of a dataset, and fingerprints their files."""
 
-import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,10 +18,9 @@ from flowiid.data.contents import picture_marks
 from flowiid.data.recipe import Unusable
 from flowiid.data.sample import Frame, Sample
 from flowiid.data.sources import Source, list_frames, read_frame
-from flowiid.imaging.color import Image, channel_mean
+from flowiid.imaging.color import ColorSpace, Image, channel_mean
 from flowiid.imaging.resize import resize_area
 
-_LIGHT = re.compile(r"(?i)[_/](light|dir_)\d+$")  # ends the key of a scene under one of its lights
 _THUMBNAIL = 64, 64
 
 
@@ -51,12 +49,8 @@ class TestSet:
 
     @cached_property
     def lights(self) -> dict[str, list[Frame]]:
-        """Every light of each scene, for methods that ask for them."""
-        lights = defaultdict(list)
-        for frame in self.views:
-            if _LIGHT.search(frame.key):
-                lights[frame.scene].append(frame)
-        return dict(lights)
+        """Every light of each view, for methods that ask for them."""
+        return _by_view(self.views)
 
     @cached_property
     def light_digests(self) -> dict[str, str]:
@@ -88,6 +82,18 @@ class TestSet:
         preparation = self.preparation
         return {key: digest(preparation, files) for key, files in self.file_digests.items()}
 
+    def display_space(self, space: ColorSpace) -> ColorSpace:
+        """Where the input is a protocol's own 8-bit codes, those stand for sRGB."""
+        return "gamma2.2" if space == "srgb" and self.protocol.prepare.input_codes else space
+
+
+def _by_view(frames: list[Frame]) -> dict[str, list[Frame]]:
+    lights = defaultdict(list)
+    for frame in frames:
+        if frame.view:
+            lights[frame.view].append(frame)
+    return dict(lights)
+
 
 def scoring_code(protocol: Protocol, source: Source) -> dict[str, str]:
     """Return hashes of the code that lies between a dataset's files and a protocol's figures."""
@@ -113,7 +119,7 @@ def list_samples(
     size = protocol.samples.dataset_size
     if size not in (None, len(everything)) and not source.official:
         missing.append(f"it has {len(everything)} samples and not {size}")
-    if source.official and not (protocol.samples.scenes or protocol.samples.keys):
+    if source.official and not (protocol.samples.scenes or protocol.samples.listed_keys()):
         present = {name for frame in everything for name in (frame.key, frame.scene)}
         wanted = (name for name, split in source.official(data).items() if protocol.samples.split in (None, split))
         missing += [f"{name} is missing" for name in wanted if name not in present]
@@ -122,6 +128,8 @@ def list_samples(
         if clash := {frame.scene for frame in added} & {frame.scene for frame in everything}:
             raise FlowIIDError(f"{extra} repeats scenes of {data}: {some(sorted(clash))}. Rename them.")
         frames, everything = frames + added, everything + added
+    if protocol.samples.several_lights:
+        frames = _relit(frames, data)
     missing += dict.fromkeys(frame.problem.rstrip(".") for frame in frames if frame.problem)
     if missing and not subset:
         raise FlowIIDError(
@@ -132,6 +140,14 @@ def list_samples(
         none = f"{data} holds no sample that {protocol.name} scores (split: {protocol.samples.split})."
         raise FlowIIDError(" ".join(filter(None, [none, source.remark and source.remark(data, everything)])))
     return TestSet(protocol, source, data, SampleReader(source, protocol.prepare), frames, everything, missing, {}, [])
+
+
+def _relit(frames: list[Frame], data: Path) -> list[Frame]:
+    """A view's own image, such as MIT's `diffuse`, is one of its lights too."""
+    counts = Counter(frame.view or frame.key for frame in frames)
+    if not (relit := [frame for frame in frames if counts[frame.view or frame.key] > 1]):
+        raise FlowIIDError(f"{data} holds no test view under several lights, named as a_light1. Is --source right?")
+    return [replace(frame, problem=None) if frame.lacks_only_truth else frame for frame in relit]
 
 
 def _shards_source(protocol: Protocol, data: Path) -> Source:
@@ -158,6 +174,10 @@ def select(protocol: Protocol, data: Path, source: Source, extra: Path | None = 
 
 
 def _find_unusable(test_set: TestSet) -> dict[str, str]:
+    """They are remembered, so that a run that reuses all its scores reads no image."""
+    key = digest(test_set.input_digests(), code_hashes(_find_unusable, *test_set.source.reading_code))
+    if (known := recall("unusable", key)) is not None:
+        return known
     reasons = {}
 
     def read(frame: Frame) -> Sample:
@@ -169,16 +189,16 @@ def _find_unusable(test_set: TestSet) -> dict[str, str]:
 
     test_set.read.spool()
     keys = list(map_samples(read, lambda sample: sample.key, test_set.frames))
-    return {key: reasons[key] for key in keys if key in reasons}
+    remember("unusable", key, unusable := {key: reasons[key] for key in keys if key in reasons})
+    return unusable
 
 
 def _choose(selection: Selection, everything: list[Frame]) -> tuple[list[Frame], list[str]]:
     frames = [frame for frame in everything if selection.split in (None, frame.split)]
-    keys = selection.keys
+    keys = selection.listed_keys()
     if selection.scenes is not None:
         frames = [frame for frame in frames if frame.scene in selection.scenes]
-        if selection.views is not None:
-            keys = [scene + view for scene in selection.scenes for view in selection.views]
+
     present = {frame.scene for frame in frames}
     absent = [scene for scene in (selection.scenes or []) + selection.required_scenes if scene not in present]
     if keys is not None:

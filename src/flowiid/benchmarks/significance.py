@@ -27,6 +27,8 @@ def _scores(result: Result, method: str) -> pd.DataFrame:
         raise FlowIIDError(
             f"{method} was trained on test scenes ({some(seen, 4)}), so a comparison would mean nothing."
         )
+    if unfair := result.record.methods[method].unfair:
+        raise FlowIIDError(f"{method} has no rank under this protocol ({unfair}), so a comparison would mean nothing.")
     if outdated := result.record.methods[method].outdated:
         raise FlowIIDError(f"The scores of {method} are outdated ({outdated}). Bench it again first.")
     return result.scores[result.scores["method"] == method]
@@ -46,7 +48,10 @@ def compare_methods(result_a: Result, a: str, result_b: Result, b: str) -> Compa
     for (component, metric), figure in figures_a:
         if (component, metric) not in figures_b:
             continue
-        first, second = (SceneMeans.of(scores, protocol.average) for scores in (figure, figures_b[component, metric]))
+        first, second = (
+            SceneMeans.of(scores, protocol.average, protocol.samples.folds)
+            for scores in (figure, figures_b[component, metric])
+        )
         sign = 1 if result_a.record.metrics[metric].higher_is_better else -1
         lead = sign * (first.means - second.means).to_numpy()
         leader = "a" if lead @ first.weights > 0 else "b"

@@ -12,6 +12,7 @@ from flowiid.benchmarks.protocol import Average
 RESAMPLES = 10_000
 EXACT_UP_TO = 40  # scenes
 _RANDOM_FLIPS = 200_000
+Folds = dict[str, list[str]] | None  # of scenes. Each fold weighs the same
 Floats = NDArray[np.floating[Any]]
 
 
@@ -24,10 +25,16 @@ class SceneMeans:
     logarithmic: bool
 
     @classmethod
-    def of(cls, scores: pd.DataFrame, average: Average) -> Self:
+    def of(cls, scores: pd.DataFrame, average: Average, folds: Folds = None) -> Self:
         values = np.log(scores["value"].clip(lower=1e-300)) if average == "geometric" else scores["value"]
         by_scene = pd.Series(values).groupby(scores["scene"])
         weights = np.ones(by_scene.ngroups) if average == "scene" else by_scene.size().to_numpy(float)
+        if folds:
+            fold_of = {scene: fold for fold, scenes in folds.items() for scene in scenes}
+            weights = (
+                weights
+                / pd.Series(weights).groupby([fold_of.get(s, "") for s in by_scene.groups]).transform("sum").to_numpy()
+            )
         return cls(by_scene.mean(), weights, average == "geometric")
 
     def restore(self, values: Any) -> Any:
@@ -47,11 +54,11 @@ class SceneMeans:
         return float(low), float(high)
 
 
-def summarise(scores: pd.DataFrame, average: Average) -> pd.DataFrame:
+def summarise(scores: pd.DataFrame, average: Average, folds: Folds = None) -> pd.DataFrame:
     """Return `component, metric, value, low, high, n` for one method's scores; n counts samples."""
     rows = []
     for (component, metric), figure in scores.groupby(["component", "metric"], sort=False):
-        scenes = SceneMeans.of(figure, average)
+        scenes = SceneMeans.of(figure, average, folds)
         rows.append((component, metric, scenes.average(), *scenes.interval(), len(figure)))
     return pd.DataFrame(rows, columns=["component", "metric", "value", "low", "high", "n"])
 

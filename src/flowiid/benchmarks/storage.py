@@ -16,7 +16,7 @@ _UNFINISHED = ".unfinished"  # <hash of a method's name>/<its scores' folder>, a
 RUNS = "runs"  # <hash of a method's name>, with what its program wrote, until that has been scored
 _TABLES = "scores.csv", "summary.csv"
 _HASH = "[0-9a-f]" * 16
-_OUR_FILE = re.compile(r"(scores|timing|calibration)\.json|[0-9a-f]{16}(\.npz|-[a-z-]+\.jpg)|\._.*")
+_OUR_FILE = re.compile(r"(scores|timing|calibration|remarks)\.json|[0-9a-f]{16}(\.npz|-[a-z-]+\.jpg)|\._.*")
 
 
 class ResultsFolder:

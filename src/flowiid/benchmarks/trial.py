@@ -5,11 +5,13 @@ Each sample's scores go to a journal at once, so a killed run goes on from its l
 
 import json
 import statistics
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +25,14 @@ from flowiid.benchmarks.levelling import levelled
 from flowiid.benchmarks.methods import Method, Reader
 from flowiid.benchmarks.pictures import write_prediction, write_truth
 from flowiid.benchmarks.predict import MethodFailure, Predicting
-from flowiid.benchmarks.reading import Pace, bytes_of, sample_bytes
-from flowiid.benchmarks.results import CALIBRATION, SCORE_COLUMNS, SCORES, TIMING
-from flowiid.benchmarks.score import Score, pairs_of, pool_albedo, score
+from flowiid.benchmarks.reading import Pace, bytes_of, one_thread_each, sample_bytes
+from flowiid.benchmarks.results import CALIBRATION, REMARKS, SCORE_COLUMNS, SCORES, TIMING
+from flowiid.benchmarks.score import Score, pairs_of, pool_albedo, score, score_lights
 from flowiid.benchmarks.selection import TestSet
 from flowiid.benchmarks.statistics import summarise
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.files import write_atomic, write_json
+from flowiid.common.memory import reuse_freed_images
 from flowiid.common.parallel import thread_count
 from flowiid.common.progress import progress, say
 from flowiid.data.sample import Components, Frame, Sample
@@ -40,7 +43,7 @@ KEEP_UP_TO_BYTES = 2 * 10**9  # of one method's predictions
 _EXAMINED = 12  # samples, evenly spread, that are checked against their inputs before any other is predicted
 _MAX_SHAPES = 64  # and then one more for each new pair of an input's size and its prediction's
 _JOURNAL = "journal.jsonl"
-Unit = list[Frame]  # what is scored together: one sample, or a scene whose albedo is pooled
+Unit = list[Frame]  # what is scored together: one sample, or a view under all its lights
 Entry = dict[str, Any]  # a unit's line in the journal
 
 
@@ -57,14 +60,15 @@ class Outputs:
 
 
 class Trial:
-    def __init__(self, name: str, method: Method, test_set: TestSet, outputs: Outputs) -> None:
+    def __init__(self, name: str, method: Method, test_set: TestSet, outputs: Outputs, absent: Collection[str]) -> None:
+        """`absent` names the metrics that cannot be computed here."""
         self.name, self.method, self.test_set, self.outputs = name, method, test_set, outputs
-        self.protocol, self.declaration, self.kept = test_set.protocol, method.declaration, outputs.kept
+        self.protocol, self.declaration, self.kept = test_set.protocol.without(absent), method.declaration, outputs.kept
         start = lambda: method.start(Inputs.of(test_set), outputs.run_folder)  # noqa: E731
         self.predicting = (
             Predicting(start, self.declaration.multi_image, test_set, self.kept) if method.computes else None
         )
-        self.levelling = self.declaration.free_scale and self.protocol.scores_scale
+        self.levelling = self.declaration.free_scale and self.protocol.levels
         self.units = self._units()
         self.examined = {unit[0].key for unit in self.units[:: max(1, len(self.units) // _EXAMINED)][:_EXAMINED]}
         self.entries = self._read_journal()
@@ -73,6 +77,7 @@ class Trial:
 
     def run(self) -> None:
         """Write the method's scores, or raise `MethodFailure`."""
+        reuse_freed_images()
         if 0 < len(self.entries) < len(self.units):
             say(f"{self.name} goes on after {len(self.entries)} of {len(self.units)}.")
         try:
@@ -86,12 +91,10 @@ class Trial:
         ):
             for examined in (True, False):
                 keys = (self.examined if examined else {unit[0].key for unit in self.units}) - self.entries.keys()
-                for chunk in self.pace.chunks([unit for unit in self.units if unit[0].key in keys]):
-                    for entry in self._pass_through(chunk, read, pool):
-                        self._accept(entry)
-                        journal.write(f"\n{json.dumps(entry)}\n")  # a line that a kill cut short then stays by itself
-                        advance()
-                    self._limit_disk()
+                for entry in self._pass_through([unit for unit in self.units if unit[0].key in keys], read, pool):
+                    self._accept(entry)
+                    journal.write(f"\n{json.dumps(entry)}\n")  # a line that a kill cut short then stays by itself
+                    advance()
                 self._require_expected_form()
         self._finish([self.entries[unit[0].key] for unit in self.units])
 
@@ -101,9 +104,12 @@ class Trial:
 
     def _units(self) -> list[Unit]:
         frames = self.test_set.frames
-        if not self.protocol.prepare.pooled_albedo:
+        if not (self.protocol.prepare.pooled_albedo or self.protocol.compares_lights):
             return [[frame] for frame in frames]
-        return [list(group) for _, group in groupby(sorted(frames, key=lambda f: f.scene), key=lambda f: f.scene)]
+        views: dict[str, Unit] = defaultdict(list)
+        for frame in frames:
+            views[frame.view or frame.key].append(frame)
+        return list(views.values())
 
     def _read_journal(self) -> dict[str, Entry]:
         self.outputs.folder.mkdir(parents=True, exist_ok=True)
@@ -114,21 +120,32 @@ class Trial:
                 entries[entry["key"]] = entry
         return entries
 
-    def _pass_through(self, units: Sequence[Unit], read: Reader, pool: ThreadPoolExecutor) -> list[Entry]:
-        loaded = list(pool.map(lambda unit: [self.test_set.read(frame) for frame in unit], units))
-        # A method that computes has the machine to itself, so that its time means something.
-        origins = [list(map(self.predicting, samples)) if self.predicting else [] for samples in loaded]
-        return list(
-            pool.map(lambda samples, made: self._score_unit(samples, read) | {"origins": made}, loaded, origins)
-        )
+    def _pass_through(self, units: Sequence[Unit], read: Reader, pool: ThreadPoolExecutor) -> Iterator[Entry]:
+        def load(unit: Unit) -> list[Sample]:
+            return [self.test_set.read(frame) for frame in unit]
 
-    def _score_unit(self, samples: list[Sample], read: Reader) -> Entry:
+        if not self.predicting:
+            with one_thread_each():
+                yield from self.pace.map(pool, lambda unit: self._score_unit(load(unit), [], read), units)
+            return
+        for chunk in self.pace.chunks(units):
+            loaded = list(pool.map(load, chunk))
+            # A method that computes has the machine to itself, so that its time means something.
+            made = iter(self.predicting([sample for samples in loaded for sample in samples]))
+            origins = [list(islice(made, len(samples))) for samples in loaded]
+            with one_thread_each():
+                scored = list(pool.map(partial(self._score_unit, read=read), loaded, origins))
+            yield from scored
+            del loaded
+            self._limit_disk(self.predicting)
+
+    def _score_unit(self, samples: list[Sample], origins: list[Origin], read: Reader) -> Entry:
         try:
             predictions = [self._finite(read(sample.key, size_of(sample.image)), sample) for sample in samples]
             size = sum(bytes_of(prediction.values()) for prediction in predictions)
             self.pace.saw(size + sum(map(sample_bytes, samples)))
             findings = self._examine(samples[0], predictions[0])
-            scores = self._score_together(samples, predictions)
+            scores, unfair = self._score_together(samples, predictions)
         except FlowIIDError as error:
             raise MethodFailure(str(error)) from error
         return {
@@ -139,6 +156,9 @@ class Trial:
             "findings": findings,
             "truth": truth_sums(samples[0]),
             "scores": scores,
+            "origins": origins,
+            "unfair": unfair,
+            "omitted": [sample.omitted for sample in samples if sample.omitted],
         }
 
     def _finite(self, prediction: Components, sample: Sample) -> Components:
@@ -156,9 +176,10 @@ class Trial:
         if "as-is" in self.declaration.form or not (new_shape or sample.key in self.examined):
             return {}
         self.shapes.add(shapes)
-        return examine(sample, prediction, self.protocol.scores_scale and not self.levelling)
+        return examine(sample, prediction, self.protocol.scores_scale and not self.declaration.free_scale)
 
-    def _score_together(self, samples: list[Sample], predictions: list[Components]) -> list[Score]:
+    def _score_together(self, samples: list[Sample], predictions: list[Components]) -> tuple[list[Score], str | None]:
+        view = Frame(samples[0].key, "", "test").view or samples[0].key
         for sample in samples:
             if sample.key in self.outputs.pictured:
                 write_truth(self.outputs.truth_folder, sample)
@@ -166,16 +187,18 @@ class Trial:
             predictions = [levelled(given, s.image, s.mask) for s, given in zip(samples, predictions, strict=True)]
         jobs = [(sample, prediction, sample.key) for sample, prediction in zip(samples, predictions, strict=True)]
         if self.protocol.prepare.pooled_albedo:
-            scene, pooled = pool_albedo(samples, predictions, self.protocol.prepare)
+            scene, pooled = pool_albedo(view, samples, predictions, self.protocol.prepare)
             jobs = [(sample, {c: x for c, x in given.items() if c != "albedo"}, key) for sample, given, key in jobs]
             jobs.append((scene, pooled, samples[0].key))
-        scores = []
+        scores, unfair = (
+            score_lights(view, samples, predictions, self.protocol) if self.protocol.compares_lights else ([], None)
+        )
         for sample, prediction, picture_key in jobs:
             pairs = pairs_of(sample, prediction, self.protocol.prepare)
             if picture_key in self.outputs.pictured:
                 write_prediction(self.outputs.folder, picture_key, prediction, pairs)
             scores += score(sample, prediction, pairs, self.protocol)
-        return scores
+        return scores, unfair
 
     def _accept(self, entry: Entry) -> None:
         if entry["components"] != next(iter(self.entries.values()), entry)["components"]:
@@ -191,14 +214,12 @@ class Trial:
             sizes = f" is {other}, and its input {size}" if other else " does not fit its input"
             raise MethodFailure(f"Its prediction for {key}{sizes}: {advice(form, self.declaration.form)}")
 
-    def _limit_disk(self) -> None:
-        if not self.predicting:
-            return
+    def _limit_disk(self, predicting: Predicting) -> None:
         if self.keep is None and (expected := self.bytes / len(self.entries) * len(self.units)) > KEEP_UP_TO_BYTES:
             self.keep = False
             say(f"{self.name}'s predictions would take {expected / 1e9:.1f} GB, so only --keep-predictions keeps them.")
-        while self.keep is False and self.predicting.made:
-            self.kept.drop(self.predicting.made.pop())
+        while self.keep is False and predicting.made:
+            self.kept.drop(predicting.made.pop())
 
     def _finish(self, entries: list[Entry]) -> None:
         folder, scores = self.outputs.folder, [tuple(row) for entry in entries for row in entry["scores"]]
@@ -208,7 +229,12 @@ class Trial:
         scored = {*table["component"], *(("albedo", "shading") if "both" in set(table["component"]) else ())}
         for component in sorted(set(entries[0]["components"]) - scored):
             say(f"{self.name} also gives a {component}, which {self.protocol.name} does not score.")
-        summary = summarise(table, self.protocol.average)
+        summary = summarise(table, self.protocol.average, self.protocol.samples.folds)
+        remarks = {
+            "unfair": next((entry["unfair"] for entry in entries if entry["unfair"]), None),
+            "omitted": [reason for entry in entries for reason in entry["omitted"]],
+        }
+        write_json(folder / REMARKS, remarks)
         write_atomic(folder / SCORES, json.dumps({"scores": scores, "summary": summary.to_numpy().tolist()}))
         truth = pd.DataFrame(entry["truth"] for entry in entries).mean().to_dict()
         shadings = {"true shadings": sum("shading" in frame.files for frame in self.test_set.frames)}

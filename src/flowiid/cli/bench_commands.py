@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from flowiid.cli.printing import print_leaderboards, print_table
 from flowiid.common.errors import some
@@ -18,7 +18,7 @@ _SPEC = (
     "'cmd:COMMAND {inputs} {outputs}'."
 )
 Out = Annotated[Path, Option(help="The folder to write.")]
-Source = Annotated[str | None, Option(help="The dataset's kind, for holdout. [default: folder]")]
+Source = Annotated[str | None, Option(help="The dataset's kind, for holdout and light-variation. [default: folder]")]
 Extra = Annotated[Path | None, Option(help="A folder of more scenes, named as the dataset's are.")]
 Subset = Annotated[bool, Option("--subset", help="Accept an incomplete dataset, and label the result a subset.")]
 
@@ -33,6 +33,14 @@ def _source(protocol: str, kind: str | None, data: Path) -> Any:
     from flowiid.pipelines.splits import pinned_source
 
     return pinned_source(kind or load_protocol(protocol, root).source, data) or kind
+
+
+def _list_protocols(asked: bool) -> None:
+    if asked:
+        from flowiid.api.bench import protocol_table
+
+        print_table("Protocols", *protocol_table(), left=4)
+        raise Exit
 
 
 def bench(
@@ -53,6 +61,9 @@ def bench(
     predictions: Annotated[
         Path | None, Option(help="Keep and find predictions here, to share them. [default: OUT/predictions]")
     ] = None,
+    _list: Annotated[
+        bool, Option("--list", callback=_list_protocols, is_eager=True, help="List the protocols, and their data.")
+    ] = False,
 ) -> None:
     """Score methods under a protocol. Methods already in --out stay, and a killed run goes on."""
     from flowiid.api.bench import bench

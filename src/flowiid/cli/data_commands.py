@@ -14,10 +14,13 @@ Workers = Annotated[int | None, Option(min=1, help="Processes. [default: all cor
 
 @app.command()
 def fetch(
-    name: Annotated[str, Argument(help="hypersim, mid, mit or iiw. For arap and interiorverse, it says what to do.")],
+    name: Annotated[
+        str, Argument(help="hypersim, hypersim-lighting, mid, mit, iiw, or alexnet for LPIPS. For others, it says how.")
+    ],
     out: Annotated[Path | None, Option(help="[default: raw/NAME]")] = None,
     scene: Annotated[list[str] | None, Option(help="Only this Hypersim scene.")] = None,
     split: Annotated[list[str] | None, Option(help="Only this split of Hypersim or MID.")] = None,
+    protocol: Annotated[str | None, Option(help="Only what this protocol scores.")] = None,
     mirror: Annotated[str | None, Option(metavar="URL", help="A folder that serves the makers' files.")] = None,
     yes: Annotated[bool, Option("--yes", help="Do not ask after showing the size.")] = False,
 ) -> None:
@@ -27,7 +30,10 @@ def fetch(
     def confirm() -> bool:
         return yes or not sys.stdin.isatty() or typer.confirm("Fetch it?", default=True)
 
-    datasets.fetch(name, out or Path("raw", name), scene or [], split or [], mirror, confirm)
+    if name == "alexnet":
+        print(f"LPIPS will use {datasets.fetch_alexnet(mirror)}.")
+    else:
+        datasets.fetch(name, out or Path("raw", name), scene or [], split or [], mirror, confirm, protocol)
 
 
 @app.command()
@@ -53,7 +59,9 @@ def render(
 
 @app.command()
 def convert(
-    source: Annotated[str, Argument(help="hypersim, interiorverse, mid, mit, folder, or a plugin's.")],
+    source: Annotated[
+        str, Argument(help="hypersim, hypersim-lighting, interiorverse, mid, mit, folder, or a plugin's.")
+    ],
     raw_dir: Path,
     out: Annotated[Path, Option()],
     size: Annotated[int, Option(help="The side of a sample. 0 keeps each frame whole.")] = 256,

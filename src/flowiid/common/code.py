@@ -57,6 +57,8 @@ def code_hashes(*roots: Any) -> dict[str, str]:
                 waiting.append((f"{module}.{name}", _WHOLE))
             continue
         ours = module.partition(".")[0] == "flowiid"
+        if not ours and "." in module:  # importing it runs its package too
+            waiting.append((module.rpartition(".")[0], _WHOLE))
         if name not in outline and name != _WHOLE:  # a submodule, or something that a star or `__getattr__` gives
             waiting.append((f"{module}.{name}", _WHOLE))
         wanted = outline.keys() if not ours or (name == _WHOLE and module != "flowiid") else {name, ""} & outline.keys()

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.files import file_digest
@@ -52,11 +53,17 @@ class File:
     def size(self) -> int:
         return _archive(self.path).getinfo(self.member).file_size if self.member else self.status().st_size
 
-    def read(self) -> bytes:
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
         with self._reading():
             if self.size() > MAX_FILE_BYTES:
                 raise FlowIIDError(f"{self} is larger than the limit of {MAX_FILE_BYTES >> 30} GiB for one file.")
-            return _archive(self.path).read(self.member) if self.member else Path(self.path).read_bytes()
+            with _archive(self.path).open(self.member) if self.member else Path(self.path).open("rb") as stream:
+                yield stream
+
+    def read(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
 
     def digest(self) -> str:
         with self._reading():

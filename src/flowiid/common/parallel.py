@@ -27,13 +27,15 @@ def thread_count() -> int:
     return min(core_count(), 8)
 
 
-def ahead(submit: Callable[[Item], "Future[Result]"], items: Iterable[Item], depth: int) -> Iterator[Result]:
-    """Yield results in order with at most `depth` in flight, so that memory does not grow with the job."""
+def ahead(
+    submit: Callable[[Item], "Future[Result]"], items: Iterable[Item], depth: Callable[[], int]
+) -> Iterator[Result]:
+    """Yield results in order with at most `depth()` in flight, so that memory does not grow with the job."""
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(submit(item))
-            if len(pending) >= depth:
+            while len(pending) >= depth():
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -49,7 +51,7 @@ def parallel_map(
     if scheduler:
         with import_extra("distributed", "dask").Client(scheduler) as client:
             depth = 4 * max(sum(client.nthreads().values()), 1)
-            yield from ahead(partial(client.submit, function, pure=False), items, depth)
+            yield from ahead(partial(client.submit, function, pure=False), items, lambda: depth)
     elif workers == 1:
         yield from map(function, items)
     else:
@@ -58,7 +60,7 @@ def parallel_map(
         task = partial(_call_pickled, cloudpickle.dumps(function))
         with ProcessPoolExecutor(workers, initializer=_start_worker) as pool:
             try:
-                yield from ahead(lambda item: pool.submit(task, item), items, 8 * workers)
+                yield from ahead(lambda item: pool.submit(task, item), items, lambda: 8 * workers)
             except BrokenProcessPool as error:
                 raise FlowIIDError(
                     "A worker was killed, perhaps for memory. Run again with fewer --workers."

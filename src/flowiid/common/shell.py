@@ -11,8 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from flowiid.common.errors import FlowIIDError
-from flowiid.common.hashes import path_digest
-from flowiid.common.user_code import module_hashes
+from flowiid.common.user_code import file_hash, module_hashes
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 _QUOTED_OR_NOT = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|(?:\\.|[^'"\\])+|.""", re.S)
@@ -32,23 +31,33 @@ def as_words(value: object) -> list[str]:
     ]
 
 
-def command_files(command: str, folder: Path) -> dict[str, object]:
+def with_words(text: str, words: Mapping[str, Sequence[str]]) -> str:
+    """Fill the placeholders in as plain text, for a path or a name."""
+    return _PLACEHOLDER.sub(lambda found: " ".join(words.get(found[1], [found[0]])), text)
+
+
+def command_files(command: str, values: Mapping[str, object], folder: Path) -> dict[str, object]:
     """Return hashes of the scripts and settings files that a command names, with the modules that they import."""
-    words, hashes = re.findall(r"[^\s'\"=;&|()<>]+", command), dict[str, object]()
+    text = with_words(command, {name: as_words(value) for name, value in values.items()})
+    words = ["".join(parts) for parts in re.findall(r"""'([^']*)'|"([^"]*)"|([^\s'"=;&|()<>]+)""", text)]
+    words += re.findall(r"[^\s'\"=;&|()<>]+", " ".join(word for word in words if " " in word))  # as after `sh -c`
+    hashes: dict[str, object] = {}
     for before, word in zip(["", *words], words, strict=False):
-        if before == "-m" and word.replace(".", "_").isidentifier():
-            hashes[word] = module_hashes(word, folder.absolute())
-        elif word.endswith(_SCRIPTS) and (path := folder / Path(word).expanduser()).is_file():
+        path = folder / os.path.expanduser(os.path.expandvars(re.sub(r"^\$\{?PWD\}?", ".", word)))  # noqa: PTH111
+        if before == "cd":
+            folder = path
+        elif before == "-m" and word.replace(".", "_").isidentifier():
+            hashes[word] = module_hashes(word, folder.absolute()) | module_hashes(f"{word}.__main__", folder.absolute())
+        elif word.endswith(_SCRIPTS) and os.path.isfile(path):  # noqa: PTH113 (pathlib fails on a long word)
             hashes[word] = script_hash(path)
-    return hashes
+    return {word: found for word, found in hashes.items() if found}
 
 
 def script_hash(path: Path) -> object:
-    """A comment in Python changes nothing. A script that this Python cannot read counts byte for byte."""
-    with suppress(FlowIIDError):
+    with suppress(FlowIIDError):  # it is for another Python
         if path.suffix == ".py" and (hashes := module_hashes(path.stem, path.absolute().parent)):
             return hashes
-    return path_digest(path)
+    return file_hash(path)
 
 
 def run_command(command: str, words: Mapping[str, Sequence[str]], folder: Path) -> None:

@@ -97,7 +97,7 @@ def convert_dataset(
                 path.unlink()
         pq.write_table(pa.Table.from_pylist(rows, MANIFEST_SCHEMA), folder / MANIFEST)
         index = ShardIndex(
-            source=settings.kind, recipe=settings.recipe, manifest_sha256=file_digest(folder / MANIFEST), shards=entries
+            source=source.name, recipe=settings.recipe, manifest_sha256=file_digest(folder / MANIFEST), shards=entries
         )
         write_json(folder / INDEX, index.plain())
         write_atomic(folder / "README.md", dataset_card(index, source))

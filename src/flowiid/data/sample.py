@@ -1,8 +1,9 @@
 """The types that carry data: a Frame says where a Sample's files are."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from flowiid.common.listing import File
 from flowiid.data.data_settings import Recipe
 from flowiid.imaging.color import ColorSpace, Image, Mask, as_rgb
 
+_LIGHT = re.compile(r"(?i)[_/](light_?|dir_)\d+$")
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
 
@@ -29,6 +31,13 @@ class Judgements:
     weights: NDArray[np.float64]
 
 
+class Patches(NamedTuple):
+    """Regions of a photograph whose albedo was measured."""
+
+    regions: NDArray[np.intp]  # a small map of each pixel's region, or −1
+    colors: NDArray[np.float64]  # regions × 3, linear
+
+
 @dataclass(frozen=True)
 class Sample:
     """One image with what is known of it. Images are linear light, float32, H×W×C, and the mask is H×W."""
@@ -40,6 +49,8 @@ class Sample:
     mask: Mask
     truth: Components
     judgements: Judgements | None = None
+    patches: Patches | None = None
+    omitted: str | None = None  # why a part of its truth is left out
     hdr: bool = True  # False: the image is already in display range
     recipe: Recipe | None = None  # which has made it already
     rough_shading: bool = False  # the true shading is only near image / albedo, and the recipe takes the latter
@@ -55,7 +66,13 @@ class Frame:
     files: dict[str, File] = field(default_factory=dict)  # by role: image, albedo, mask and so on
     problem: str | None = None  # why it cannot be read, where the listing already shows that
     color_space: ColorSpace | dict[str, ColorSpace | None] | None = None  # of its integer files, perhaps by role
+    lacks_only_truth: bool = False  # the problem is its albedo alone
     marks: str = ""  # those of the files that it was made from, if it is not read from them
+
+    @property
+    def view(self) -> str | None:
+        """The name that it shares with the same view under other lights, if it is named as one of those."""
+        return _LIGHT.sub("", self.key) if _LIGHT.search(self.key) else None
 
     def sample(self, image: Image, mask: Mask | None = None, **truth: Image) -> Sample:
         """Return this frame's sample, as in `frame.sample(image, mask, albedo=albedo)`. No mask keeps every pixel."""

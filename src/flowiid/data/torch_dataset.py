@@ -68,9 +68,9 @@ class Dataset(torch.utils.data.Dataset[Item]):
 
     def to_huggingface(self) -> Any:
         """Return the same samples as a `datasets.Dataset`. It reads each from its shard, so nothing is copied."""
-        import datasets
+        from flowiid.data.huggingface import Transformed
 
-        table = datasets.Dataset.from_dict({name: [row[name] for row in self.rows] for name in ("key", "scene")})
+        table = Transformed.from_dict({name: [row[name] for row in self.rows] for name in ("key", "scene")})
         return table.with_transform(partial(_from_table, self, {row["key"]: at for at, row in enumerate(self.rows)}))
 
 

@@ -108,7 +108,7 @@ def masked(image: NDArray[Any], mask: Mask) -> NDArray[Any]:
 
 
 def percentile(image: Image, rank: float, mask: Mask | None = None) -> float:
-    values = image if mask is None else image[mask]
+    values = image if mask is None or mask.all() else image[mask]
     return float(np.percentile(values, rank)) if values.size else 0.0
 
 
@@ -116,6 +116,12 @@ def tonemap_scale(shading: Image, mask: Mask | None, target: float) -> float:
     """Return the factor that takes the 90th percentile of the valid pixels to `target`; 0 if that is black."""
     level = percentile(shading, 90, mask)
     return target / level if level > 0 else 0.0
+
+
+def exposure_gain(grey: Image, mask: Mask, target: float) -> float:
+    """As `tonemap_scale`, by Hypersim's rule: an image whose 90th percentile is under 1e-4 is black."""
+    level = percentile(grey, 90, mask)
+    return target / level if level >= 1e-4 else 0.0
 
 
 def display_gain(image: Image, mask: Mask | None = None) -> float:

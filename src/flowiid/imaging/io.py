@@ -1,6 +1,5 @@
 """Image files. Colour space is settled here: what leaves this module is linear."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from tokenize import TokenError
@@ -33,15 +32,15 @@ def read_stored(file: File) -> NDArray[Any]:
     """Return a file's values as stored: H×W×1 or RGB, upright, without alpha."""
     if file.suffix == ".exr":
         return _read_exr(file)
-    content = file.read()
     if file.suffix == ".npy":
         try:
-            return as_image(np.lib.format.read_array(io.BytesIO(content), allow_pickle=False), file)
+            with file.open() as stream:
+                return as_image(np.lib.format.read_array(stream, allow_pickle=False), file)
         except (ValueError, TypeError, EOFError, SyntaxError, TokenError, MemoryError, OverflowError) as error:
             raise FlowIIDError(f"{file} is not a whole NumPy array of numbers: {error}.") from error
     try:
         # Unlike IMREAD_UNCHANGED, these flags apply the EXIF rotation. Both keep 16 bits.
-        values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+        values = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     except cv2.error as error:
         if "CV_IO_MAX_IMAGE" in str(error):
             require_size(MAX_PIXELS, 2, file)
@@ -122,8 +121,14 @@ def as_mask(stored: NDArray[Any]) -> Mask:
     return values > values.max() / 2
 
 
+def is_finite(image: Image) -> bool:
+    """A finite sum settles it several times faster."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.isfinite(np.vecdot(flat := image.ravel(), flat)) or np.isfinite(image).all())
+
+
 def require_finite(image: Image, origin: object) -> None:
-    if not np.isfinite(image).all():
+    if not is_finite(image):
         raise FlowIIDError(f"{origin} holds NaN or infinite values.")
 
 

@@ -1,6 +1,8 @@
 """Applies a network to an image of any size and exposure."""
 
 import math
+import shutil
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -31,8 +33,11 @@ class Decomposer:
         self.engine, self.info, self.file = engine, info, file
 
     @classmethod
-    def load(cls, model: str | Path, precision: str = "float32", **changes: object) -> Self:
-        """Load a built-in model, a checkpoint or an ONNX file. `changes` replace its `Inference` settings."""
+    def load(cls, model: str | Path, precision: str = "float32", many: bool = False, **changes: object) -> Self:
+        """Load a built-in model, a checkpoint or an ONNX file. `changes` replace its `Inference` settings.
+
+        A compact checkpoint starts quickly on its graph. For `many` images, a GPU is worth torch's start-up.
+        """
         from flowiid.models.runtime.compact import graph_fits
         from flowiid.models.runtime.onnx_engine import Graph
 
@@ -44,7 +49,7 @@ class Decomposer:
             return cls(graph, info, Path(model))
         checkpoint = Checkpoint.open(model)
         info = checkpoint.info.changed(inference=checkpoint.info.inference.changed(**changes))
-        if (checkpoint.folder / GRAPH).exists() and precision == "float32":
+        if (checkpoint.folder / GRAPH).exists() and precision == "float32" and not (many and _has_gpu()):
             graph = Graph(checkpoint.folder / GRAPH)
             if not graph_fits(graph, checkpoint):
                 say(f"{graph.path} was made from other weights than {WEIGHTS}, so it is not used.")
@@ -91,6 +96,10 @@ class Decomposer:
             noise = np.random.RandomState(0).standard_normal(shape) if seeded else np.zeros(shape)
             inputs.append(noise.astype(np.float32))
         return self.engine(*inputs)[0, 0, :height, :width, None]
+
+
+def _has_gpu() -> bool:
+    return bool(shutil.which("nvidia-smi")) and import_module("torch").cuda.is_available()
 
 
 def _black_surround(image: Image) -> Mask:

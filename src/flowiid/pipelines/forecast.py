@@ -17,6 +17,7 @@ from flowiid.pipelines.release import OUT_OF_DATE
 _DATA = {
     "data": "its raw data changed",
     "checkpoint": "its checkpoint changed",
+    "computed": "a metric has what it needs now",
     "traits": "a source or a model changed",
 }
 

@@ -211,6 +211,7 @@ class _Stamps:
             listed = list_samples(protocol, folders[0], source, next(iter(folders[1:]), None), benchmark.subset)
             return _frames_digest(source, listed.views, listed.missing)
 
+        earlier = self.earlier(f"bench/{name}", "computed") or ()
         listing = source.list_frames if set(datasets) & params.renders.keys() else None
         return {
             "settings": benchmark.plain() | {"protocol": protocol.model_dump(mode="json", exclude_defaults=True)},
@@ -220,6 +221,8 @@ class _Stamps:
                 "scoring": scoring_code(protocol, source),
             },
             "data": self._or_earlier(f"bench/{name}", "data", data),
+            # Scores that were made with a metric stand where it cannot be computed.
+            "computed": sorted({*protocol.without(protocol.absent_metrics()).metrics, *earlier} & {*protocol.metrics}),
         }
 
     def _report(self) -> Stamp:

@@ -62,6 +62,7 @@ class _Quoted(Settings):
     note: str = ""
     beside: tuple[str, ...] = ()
     networks_only: bool = False
+    second_hand: tuple[str, ...] = ()  # the rows that the source itself took from elsewhere
     columns: list[str]
     rows: dict[str, str]  # text, to keep the digits as printed
 
@@ -108,6 +109,10 @@ def leaderboard(board: Board, costs: bool = True) -> Table:
         rows.append(Row(entry.label, cells, entry.marks, entry.rank, detail="; ".join(d for d in details if d)))
     record = board.record
     note = f"{_AVERAGES[record.protocol.average]}, {record.samples} samples, ranked by {board.ranking_label}."
+    rows_shown = record.model_copy(update={"methods": {entry.name: entry.record for entry in board.entries}})
+    note += "".join(
+        f" {text}" for text in ["Each fold counts alike."] * bool(record.protocol.samples.folds) + rows_shown.notes
+    )
     note += f" Protocol version {record.protocol.version}, fingerprint {record.fingerprint}."
     cost_columns = [Column("", "Parameters"), Column("", "Seconds")] if costs else []
     return Table(board.slug, board.title, columns + cost_columns, rows, note, ranked=True)
@@ -137,7 +142,12 @@ def published(boards: list[Board]) -> list[Table]:
     tables = []
     for slug, quoted in _Published.load(TEMPLATE / "benchmarks" / "published.yaml").tables.items():
         rows = [
-            Row(name, [Cell(text) for text in texts.split()], section=f"Quoted from {quoted.source}")
+            Row(
+                name,
+                [Cell(text) for text in texts.split()],
+                ["second-hand"] * (name in quoted.second_hand),
+                section=f"Quoted from {quoted.source}",
+            )
             for name, texts in quoted.rows.items()
         ]
         if quoted.columns == ["parameters"]:

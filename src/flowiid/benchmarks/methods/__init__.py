@@ -42,6 +42,17 @@ class Finished:
 
 
 @dataclass(frozen=True)
+class Batching:
+    """A `Predictor` that gains from being shown the next few queries together."""
+
+    predict: Predictor
+    prepare: Callable[[list[Query]], float]  # returns the seconds that it took
+
+    def __call__(self, query: Query) -> Components:
+        return self.predict(query)
+
+
+@dataclass(frozen=True)
 class Method:
     """Image and mask in, components out. It has one of `load`, `launch` and `open`."""
 

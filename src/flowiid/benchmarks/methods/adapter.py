@@ -27,12 +27,19 @@ def declared(run: Callable[[Query], Stored], declaration: Declaration, side_mult
     seen, multiple = declaration.seen_space, declaration.side_multiple or side_multiple
 
     def predict(query: Query) -> Components:
-        image, *lights = (padded(in_space(picture, seen), multiple) for picture in (query.image, *query.lights))
-        given = run(Query(query.key, image, padded(query.mask, multiple), lights))
-        layers = as_meant(given, declaration, size_of(image), seen, lambda part: f"The {part} of {query.key}")
+        shown = as_shown(query, declaration, side_multiple)
+        layers = as_meant(
+            run(shown), declaration, size_of(shown.image), seen, lambda part: f"The {part} of {query.key}"
+        )
         return {name: unpadded(layer, size_of(query.image), multiple) for name, layer in layers.items()}
 
     return predict
+
+
+def as_shown(query: Query, declaration: Declaration, side_multiple: int) -> Query:
+    multiple = declaration.side_multiple or side_multiple
+    image, *lights = (padded(in_space(x, declaration.seen_space), multiple) for x in (query.image, *query.lights))
+    return Query(query.key, image, padded(query.mask, multiple), lights)
 
 
 def file_hashes(declaration: Declaration) -> list[str]:

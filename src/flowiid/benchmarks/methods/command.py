@@ -33,7 +33,13 @@ def command_method(command: str, folder: Path, stated: Stated) -> Method:
     run = identity = None
     if declaration.version or declaration.files:  # we cannot see what it loads, so its word is needed
         feeding = {name: value for name, value in declaration.behaviour().items() if name not in _READING}
-        run = digest(command, command_files(command, folder), feeding, file_hashes(declaration), code_digest(_run))
+        run = digest(
+            command,
+            command_files(command, declaration.arguments, folder),
+            feeding,
+            file_hashes(declaration),
+            code_digest(_run),
+        )
         identity = digest(run, declaration.behaviour(), code_digest(_launch))
     return Method(declaration, identity, launch=partial(_launch, command, folder, declaration, run))
 

@@ -132,7 +132,16 @@ class Stated:
 
     facts: Declaration = field(default_factory=Declaration)  # of this method, by name
     spaces: Declaration = field(default_factory=Declaration)  # of every method that states no colour space
+    srgb: ColorSpace = "srgb"  # what that stands for, under the protocol
 
     def over(self, own: Declaration) -> Declaration:
         declaration = own.changed(self.facts)
-        return declaration if declaration.states_a_space else declaration.changed(self.spaces)
+        declaration = declaration if declaration.states_a_space else declaration.changed(self.spaces)
+
+        def meant(space: Any) -> Any:
+            if isinstance(space, dict):
+                return {component: meant(own) for component, own in space.items()}
+            return self.srgb if space == "srgb" else space
+
+        stated = (name for name in ("color_space", *_SPACES) if getattr(declaration, name))
+        return declaration.model_copy(update={name: meant(getattr(declaration, name)) for name in stated})

@@ -17,7 +17,7 @@ from flowiid.common.code import code_digest
 from flowiid.common.errors import FlowIIDError
 from flowiid.common.files import digest
 from flowiid.common.object_state import callable_state
-from flowiid.common.user_code import blaming_import, located, modules_of, searching
+from flowiid.common.user_code import UserCode, blaming_import, file_hash, located
 from flowiid.imaging.io import as_image
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -43,11 +43,15 @@ def imported_method(reference: str, folder: Path, stated: Stated) -> Method:
     """`reference` is `module:callable`."""
     path, colon, name = reference.partition(":")
     module, folder = located(path, folder)
-    with blaming_import(f"python:{reference}"), modules_of(folder, module, fresh=False):
+    code = UserCode(folder, module, fresh=False)
+    with blaming_import(f"python:{reference}"), code.watching():
         function = pkgutil.resolve_name(reference := module + colon + name)
+    with code.active():
         method = function_method(function, stated, reference)
+    used = {name: file_hash(Path(path)) for name, path in code.used_files().items()}
+    identity = method.identity and digest(method.identity, used)
     # It may import more of its modules when it is called.
-    return replace(method, load=lambda: searching(folder)(_predictor(function, method.declaration)))
+    return replace(method, identity=identity, load=lambda: code.active()(_predictor(function, method.declaration)))
 
 
 def function_method(function: Any, stated: Stated, reference: str | None = None) -> Method:

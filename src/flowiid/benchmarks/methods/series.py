@@ -3,12 +3,12 @@
 import glob
 import os
 import re
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-# The first of these that tells the files apart is their step.
-_STEPS = r"(?:step|iter[a-z]*)\D?(\d+)", r"(?<![a-z])(?:epoch|ep|e)\D?(\d+)", r"(\d+)\D*$", r"(\d+)"
+_NUMBER = r"(\d+)(k(?![a-z]))?"
+_NAMED = rf"(?:step|iter[a-z]*)\D?{_NUMBER}", rf"(?<![a-z])(?:epoch|ep|e)\D?{_NUMBER}"
 
 
 class Member(NamedTuple):
@@ -35,8 +35,14 @@ def members(pattern: str, folder: Path) -> list[Member]:
 
 
 def _steps(labels: list[str]) -> list[int | None]:
-    for expression in _STEPS:
-        steps = [int(found[1]) if (found := re.search(expression, label.lower())) else None for label in labels]
-        if (known := [step for step in steps if step is not None]) and len(set(known)) == len(known):
-            return steps
+    """A number that is called a step or an epoch comes first, and else the first whole number that differs."""
+    texts = [re.sub(r"\d+\.\d+", "", label.lower()) for label in labels]  # a fraction is a loss
+
+    def numbers(expression: str, text: str) -> list[int]:
+        return [int(digits) * (1000 if thousands else 1) for digits, thousands in re.findall(expression, text)]
+
+    for expression in (*_NAMED, _NUMBER):
+        for steps in zip_longest(*(numbers(expression, text) for text in texts)):
+            if len(set(steps) - {None}) > 1:
+                return list(steps)
     return [None] * len(labels)

@@ -34,7 +34,7 @@ def trained_method(model: str, **changes: Any) -> Method:
 
 
 def _load(model: str, changes: dict[str, Any]) -> Predictor:
-    decomposer = Decomposer.load(model, **changes)
+    decomposer = Decomposer.load(model, many=True, **changes)
     return lambda query: decomposer(query.image, query.mask)._asdict()
 
 

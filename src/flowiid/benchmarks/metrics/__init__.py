@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, Literal, TypeVar, get_type_hints
 
 from pydantic import create_model
 
@@ -12,6 +12,10 @@ from flowiid.common.registry import Registry
 from flowiid.common.settings import Settings
 
 Function = TypeVar("Function", bound=Callable[..., float])
+
+
+# What a prediction is held against. A metric then takes a `Pair`, or the albedo as `Judged`, `Measured` or `Relit`.
+Given = Literal["truth", "judgements", "patches", "lights"]
 
 
 class MetricFacts(Settings):
@@ -26,7 +30,8 @@ class MetricFacts(Settings):
 class Metric:
     function: Callable[..., float]
     facts: MetricFacts
-    judged: bool
+    given: Given
+    why_absent: Callable[[], str | None]
 
     def checked_options(self, options: Mapping[str, Any], origin: object) -> dict[str, Any]:
         """Return the options that a protocol gives, as the types that the function's signature names."""
@@ -46,10 +51,17 @@ class Metric:
 METRICS: Registry[Any] = Registry("metric", __name__)
 
 
-def metric(*, higher_is_better: bool, scores_scale: bool, judged: bool = False) -> Callable[[Function], Function]:
+def metric(
+    *,
+    higher_is_better: bool,
+    scores_scale: bool,
+    given: Given = "truth",
+    why_absent: Callable[[], str | None] = lambda: None,
+) -> Callable[[Function], Function]:
     """Make a function of a `Pair` a metric of its own name. Its docstring is its formula, and its keywords are options.
 
-    It `scores_scale` if a prediction twice as bright gets another figure. A `judged` metric takes a `Judged` albedo.
+    It `scores_scale` if a prediction twice as bright gets another figure. If it needs something that a machine may
+    lack, `why_absent` says so, and the other metrics are scored without it.
 
     >>> @metric(higher_is_better=False, scores_scale=True)
     ... def worst_error(pair: Pair) -> float:
@@ -60,7 +72,7 @@ def metric(*, higher_is_better: bool, scores_scale: bool, judged: bool = False) 
     def register(function: Function) -> Function:
         formula = " ".join((inspect.getdoc(function) or "").split())
         facts = MetricFacts(formula=formula, higher_is_better=higher_is_better, scores_scale=scores_scale)
-        function.metric = Metric(function, facts, judged)  # type: ignore[attr-defined]
+        function.metric = Metric(function, facts, given, why_absent)  # type: ignore[attr-defined]
         add = METRICS.add_built_in if function.__module__.startswith(f"{__name__}.") else METRICS.add
         return add(function.__name__, function)
 

@@ -2,16 +2,19 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from flowiid.benchmarks.metrics import metric
 from flowiid.benchmarks.metrics.pair import Pair, share
 from flowiid.imaging.color import Image
 
+_LEAST_ERROR = 1e-10  # 100 dB, about what 16 bits resolve. A perfect image would otherwise make an average infinite
+
 
 def _mean_squared_error(pair: Pair, planes: Image) -> float:
-    values = int(pair.mask.sum()) * pair.truth.shape[2]
-    return share(np.square(pair.truth_planes - planes).sum(dtype=np.float64), values)
+    values, rows = int(np.count_nonzero(pair.mask)) * len(planes), (-1, planes.shape[2])
+    return share(cv2.norm(pair.truth_planes.reshape(rows), planes.reshape(rows), cv2.NORM_L2SQR), values)
 
 
 def squared_difference(pair: Pair) -> Image:
@@ -35,6 +38,12 @@ def rmse(pair: Pair) -> float:
 def rmse_unscaled(pair: Pair) -> float:
     """The root of the mean of (t − p)² over masked pixels and channels."""
     return math.sqrt(_mean_squared_error(pair, pair.prediction_planes))
+
+
+@metric(higher_is_better=True, scores_scale=True)
+def psnr(pair: Pair) -> float:
+    """Peak signal-to-noise ratio in dB, for values in [0, 1]: −10 log10 of the mean of (t − p)² inside the mask."""
+    return -10 * math.log10(max(_mean_squared_error(pair, pair.prediction_planes), _LEAST_ERROR))
 
 
 @metric(higher_is_better=False, scores_scale=True)

@@ -19,6 +19,7 @@ class Order:
     scenes: Collection[str] = ()  # none: all of them
     splits: Collection[str] = ()
     mirror: str | None = None  # serves the makers' files, under their names, from one folder
+    keys: Collection[str] = ()  # a source that can fetch single frames takes only these
 
     def locate(self, url: str) -> "Remote":
         from flowiid.data.fetch.http import Remote

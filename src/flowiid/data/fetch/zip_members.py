@@ -1,7 +1,7 @@
 """Takes some members of a remote zip, without the rest."""
 
-import re
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 from flowiid.common.errors import FlowIIDError
@@ -12,12 +12,12 @@ from flowiid.data.fetch.http import RemoteReader
 _HEADER_BYTES = 1024  # room for a zip member's local header
 
 
-def members_of_zip(order: Order, part: str, url: str, wanted: re.Pattern[str]) -> Download:
+def members_of_zip(order: Order, part: str, url: str, wanted: Callable[[str], bool]) -> Download:
     """Fetch the `wanted` members that the folder lacks. A server that ignores ranges has to send the whole zip."""
     remote, whole = order.locate(url), order.folder / f".{part}.zip"
 
     def absent(archive: zipfile.ZipFile) -> dict[Path, zipfile.ZipInfo]:
-        members = (info for info in archive.infolist() if wanted.search(info.filename))
+        members = (info for info in archive.infolist() if wanted(info.filename))
         needed = {target_of(info.filename, info.file_size, order.folder): info for info in members}
         return {target: info for target, info in needed.items() if not target.exists()}
 

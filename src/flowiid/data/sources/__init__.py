@@ -26,6 +26,8 @@ class Source:
     credit: str = ""
     license: str = "unknown"  # as a dataset card spells it
     fetch: Fetcher | None = None
+    obtained: str = "Your own"  # for the table of protocols, as is the next
+    met_real_files: str = "No"
     official: Callable[[Path], Mapping[str, Split]] | None = None  # the split of each frame or scene in a whole copy
     remark: Callable[[Path, list[Frame]], str | None] | None = None  # what a user should know of this copy
     # How people write its name, in `trained_on`. Letter case, spaces and punctuation do not count.
@@ -46,8 +48,9 @@ class Source:
 SOURCES: Registry[Source] = Registry("source", __name__)
 
 
-def built_in(source: Source) -> Source:
-    return SOURCES.add_built_in(source.name, source)
+def built_in(source: Source, kind: str | None = None) -> Source:
+    """`kind` names another way to read a dataset. It keeps that dataset's `name`, by which its scenes are known."""
+    return SOURCES.add_built_in(kind or source.name, source)
 
 
 def list_frames(source: Source, root: Path) -> list[Frame]:

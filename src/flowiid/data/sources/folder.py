@@ -55,7 +55,12 @@ def _placed_frames(root: Path, pins: Pins | None) -> list[tuple[Place, Frame]]:
         place = locate(path.split("/"), root_name, depth)
         spaces = {role: descriptions.of(file).color_space for role, file in found.items() if role != "mask"}
         space = spaces if len(set(spaces.values())) > 1 else next(iter(spaces.values()), None)
-        placed.append((place, Frame(place.key, place.scene, place.split, found, problem, space)))
+        placed.append(
+            (
+                place,
+                Frame(place.key, place.scene, place.split, found, problem, space, lacks_only_truth="image" in found),
+            )
+        )
     return placed
 
 

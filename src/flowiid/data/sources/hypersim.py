@@ -4,9 +4,13 @@ import csv
 import io
 import re
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from flowiid.common.errors import FlowIIDError, some
+from flowiid.common.files import digest
 from flowiid.common.listing import File, list_files
 from flowiid.common.progress import progress
 from flowiid.data.fetch import Download, Order
@@ -16,9 +20,16 @@ from flowiid.data.sample import SPLITS, Frame, Sample, Split
 from flowiid.data.sources import Source, built_in
 
 SPLIT_FILE = "metadata_images_split_scene_v1.csv"
-LAYERS = {"color": "image", "diffuse_reflectance": "albedo", "render_entity_id": "mask"}
-MEMBER = re.compile(
-    rf"(ai_\d+_\d+)/images/scene_(cam_\d+)_(?:final|geometry)_hdf5/frame\.(\d+)\.({'|'.join(LAYERS)})\.hdf5$"
+_ROLES = {
+    "color": "image",
+    "diffuse_reflectance": "albedo",
+    "render_entity_id": "mask",
+    "diffuse_illumination": "shading",
+    "residual": "residual",
+}
+_BASIC, _LIGHTING = ("color", "diffuse_reflectance", "render_entity_id"), ("diffuse_illumination", "residual")
+_MEMBER = re.compile(
+    rf"(ai_\d+_\d+)/images/scene_(cam_\d+)_(?:final|geometry)_hdf5/frame\.(\d+)\.({'|'.join(_ROLES)})\.hdf5$"
 )
 _SCENE_URL = "https://docs-assets.developer.apple.com/ml-research/datasets/hypersim/v1/scenes/{}.zip"
 _SPLIT_URL = f"https://raw.githubusercontent.com/apple/ml-hypersim/main/evermotion_dataset/analysis/{SPLIT_FILE}"
@@ -60,25 +71,27 @@ def official(root: Path) -> dict[str, Split]:
     return {_key(*frame): split for frame, split in read_split_file(split_file).items()}
 
 
-def list_frames(root: Path) -> list[Frame]:
+def list_frames(root: Path, layers: Sequence[str] = _BASIC, optional: Sequence[str] = ()) -> list[Frame]:
+    """The `optional` layers are needed as soon as any test frame has one."""
     found: dict[FrameId, dict[str, File]] = defaultdict(dict)
     split_file = None
     for file in list_files(root, archives=True):
         name = file.name.lower()
-        if match := MEMBER.search(name):
-            add_file(found[match[1], match[2], int(match[3])], LAYERS[match[4]], file)
+        if (match := _MEMBER.search(name)) and match[4] in (*layers, *optional):
+            add_file(found[match[1], match[2], int(match[3])], _ROLES[match[4]], file)
         elif name.endswith(SPLIT_FILE):
             split_file = file
     if split_file is None:
         raise FlowIIDError(f"{root} lacks {SPLIT_FILE}. `flowiid data fetch hypersim` brings it.")
     splits = read_split_file(split_file)
     scene_splits = {scene: split for (scene, _, _), split in splits.items()}
+    if any(_ROLES[layer] in files for id, files in found.items() if splits.get(id) == "test" for layer in optional):
+        layers = [*layers, *optional]
     frames = []
     for (scene, camera, number), files in found.items():
         key = _key(scene, camera, number)
-        problem = (
-            None if len(files) == len(LAYERS) else missing(files, {r: f"{key}.{n}.hdf5" for n, r in LAYERS.items()})
-        )
+        whole = all(_ROLES[layer] in files for layer in layers)
+        problem = None if whole else missing(files, {_ROLES[layer]: f"{key}.{layer}.hdf5" for layer in layers})
         if (scene, camera, number) not in splits:
             problem = f"{key} is not in the official split."
         frames.append(
@@ -92,14 +105,19 @@ def read(frame: Frame) -> Sample:
 
     if frame.key.startswith(_BROKEN):
         raise Unusable(f"{frame.key} was released broken.")
-    image, albedo, entity = (
-        read_hdf5(frame.files[role], channels) for role, channels in (("image", 3), ("albedo", 3), ("mask", 1))
-    )
-    return frame.sample(image, entity[..., 0] != -1, albedo=albedo)
+    layers = {role: read_hdf5(file, 3) for role, file in frame.files.items() if role != "mask"}
+    mask = read_hdf5(frame.files["mask"], 1)[..., 0] != -1 if "mask" in frame.files else None
+    return frame.sample(mask=mask, **layers)
 
 
-def fetch(order: Order) -> list[Download]:
-    """Take three of each frame's many files."""
+def _without_lighting(_root: Path, frames: list[Frame]) -> str | None:
+    if any("shading" in frame.files for frame in frames if frame.split == "test"):
+        return None
+    return "Without Hypersim's diffuse_illumination and residual files, only the albedo is scored."
+
+
+def fetch(order: Order, layers: Sequence[str] = _BASIC) -> list[Download]:
+    """Take a few of each frame's many files."""
     from flowiid.data.fetch.zip_members import members_of_zip
 
     if not (split_file := order.folder / SPLIT_FILE).exists():
@@ -111,11 +129,19 @@ def fetch(order: Order) -> list[Download]:
     wanted = [
         scene for scene, split in released.items() if everything or scene in order.scenes or split in order.splits
     ]
-    downloads = []
+    keys = set(order.keys)
+    if keys:
+        wanted = [scene for scene in wanted if any(key.startswith(f"{scene}/") for key in keys)]
+
+    def is_wanted(member: str) -> bool:
+        match = _MEMBER.search(member)
+        return bool(match and match[4] in layers and (not keys or _key(match[1], match[2], int(match[3])) in keys))
+
+    downloads, which = [], "" if layers == _BASIC and not keys else f"-{digest(layers, sorted(keys))}"
     with progress("read Hypersim's zip directories", len(wanted)) as advance:
         for scene in wanted:
-            if not order.receipt(scene).exists():
-                downloads.append(members_of_zip(order, scene, _SCENE_URL.format(scene), MEMBER))
+            if not order.receipt(scene + which).exists():
+                downloads.append(members_of_zip(order, scene + which, _SCENE_URL.format(scene), is_wanted))
             advance()
     return downloads
 
@@ -130,6 +156,23 @@ HYPERSIM = built_in(
         fetch=fetch,
         official=official,
         all_scenes=lambda root: {key.partition("/")[0] for key in official(root)},
+        obtained="`flowiid data fetch hypersim`",
+        met_real_files="One colour frame, and the split file",
         corpus=True,
     )
+)
+_ALL, _SCORED = (*_BASIC, *_LIGHTING), _BASIC[:2]
+LIGHTING = built_in(
+    replace(HYPERSIM, list_frames=partial(list_frames, layers=_ALL), fetch=partial(fetch, layers=_ALL)),
+    "hypersim-lighting",
+)
+MARIGOLD = built_in(
+    replace(
+        HYPERSIM,
+        list_frames=partial(list_frames, layers=_SCORED, optional=_LIGHTING),
+        fetch=partial(fetch, layers=(*_SCORED, *_LIGHTING)),
+        remark=_without_lighting,
+        obtained="`flowiid data fetch hypersim --protocol hypersim-marigold`",
+    ),
+    "hypersim-marigold",
 )

@@ -91,6 +91,8 @@ IIW = built_in(
         read,
         credit="Intrinsic Images in the Wild: Bell, Bala and Snavely, 2014.",
         license="other",
+        obtained="`flowiid data fetch iiw`",
+        met_real_files="Three photographs, with made-up judgements",
         official=official,
         aliases=("Intrinsic Images in the Wild",),
         fetch=from_archive("iiw", "http://labelmaterial.s3.amazonaws.com/release/iiw-dataset-release-0.zip"),

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from flowiid.common.errors import FlowIIDError
@@ -35,14 +36,29 @@ def official(root: Path) -> dict[str, Split]:
     return _read_splits(list_files(root), root)
 
 
-def list_frames(root: Path) -> list[Frame]:
-    files = list_files(root)
-    splits = _read_splits(files, root)
+def _views(files: list[File], root: Path) -> dict[tuple[str, str], dict[str, File]]:
+    """Return the files of each scene and key."""
     found: dict[tuple[str, str], dict[str, File]] = defaultdict(dict)
     for file in files:
         if match := _MEMBER.search(file.name):
-            scene, angle = match[1].upper(), _ANGLE.findall(f"{root.name}/{file.name}")
+            scene, angle = match[1].upper(), _ANGLE.findall(f"{root.resolve().name}/{file.name}")
             add_file(found[scene, "/".join([scene, *angle[-1:], match[2]])], _LAYERS[match[3].lower()], file)
+    return found
+
+
+def list_marigold_frames(root: Path) -> list[Frame]:
+    """Marigold has a test list of its own, and needs no mask. A folder that names no angle is the 85° one."""
+    frames = []
+    for (scene, key), layers in _views(list_files(root), root).items():
+        key, files = re.sub(r"^([^/]+)/(\d+)$", r"\1/85/\2", key), {r: f for r, f in layers.items() if r != "mask"}
+        problem = missing(files, {"image": f"{key}_im.exr", "albedo": f"{key}_albedo.exr"})
+        frames.append(Frame(key, scene, "test", files, problem))
+    return frames
+
+
+def list_frames(root: Path) -> list[Frame]:
+    files = list_files(root)
+    splits, found = _read_splits(files, root), _views(files, root)
     frames = []
     for (scene, key), layers in found.items():
         problem = missing(layers, {role: f"{key}_{name}.exr" for name, role in _LAYERS.items()})
@@ -53,7 +69,8 @@ def list_frames(root: Path) -> list[Frame]:
 
 def read(frame: Frame) -> Sample:
     image, albedo = read_rgb(frame.files["image"], None), read_rgb(frame.files["albedo"], None)
-    return frame.sample(image, read_image(frame.files["mask"], None)[..., 0] > 0.5, albedo=albedo)
+    mask = read_image(frame.files["mask"], None)[..., 0] > 0.5 if "mask" in frame.files else None
+    return frame.sample(image, mask, albedo=albedo)
 
 
 INTERIORVERSE = built_in(
@@ -69,6 +86,10 @@ INTERIORVERSE = built_in(
         ),
         official=official,
         all_scenes=official,
+        obtained="By signed form; `flowiid data fetch interiorverse` says how",
         corpus=True,
     )
+)
+MARIGOLD = built_in(
+    replace(INTERIORVERSE, list_frames=list_marigold_frames, official=None, all_scenes=None), "interiorverse-marigold"
 )

@@ -46,7 +46,16 @@ def list_frames(root: Path) -> list[Frame]:
             }
             files = {role: names[name] for role, name in (wanted | {"boxes": "meta.json"}).items() if name in names}
             problem = missing(files, {role: f"{scene}/{name}" for role, name in wanted.items()})
-            frames.append(Frame(f"{scene}/dir_{int(light):02d}", scene, split, files, problem))
+            frames.append(
+                Frame(
+                    f"{scene}/dir_{int(light):02d}",
+                    scene,
+                    split,
+                    files,
+                    problem,
+                    lacks_only_truth={"image", "probe"} <= files.keys(),
+                )
+            )
     return frames
 
 
@@ -86,6 +95,8 @@ def read(frame: Frame) -> Sample:
     files = frame.files
     image = cv2.transform(read_rgb(files["image"], None), np.diag(_white_balance(files["probe"])))
     mask = _outside_probes(files["boxes"], size_of(image)) if "boxes" in files else None
+    if "albedo" not in files:
+        return frame.sample(image, mask)
     return frame.sample(image, mask, albedo=_albedo(files["albedo"], files["albedo"].status().st_mtime_ns))
 
 

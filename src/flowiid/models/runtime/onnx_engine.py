@@ -23,9 +23,14 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = core_count(), 4
         options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads slow the work between calls
+        # With onnxruntime-gpu installed. By default it would round float32 to TF32's ten bits.
+        gpu = [("CUDAExecutionProvider", {"use_tf32": 0})] * (
+            "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+        )
+        providers = [*gpu, "CPUExecutionProvider"]
         File.at(path).status()
         try:
-            self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            self.session = onnxruntime.InferenceSession(path, options, providers)
         except Exception as error:  # ONNX Runtime's exceptions share no other base
             raise FlowIIDError(f"{path} is damaged, is no ONNX file, or lacks the data file beside it.") from error
         self.path, self.metadata = path, self.session.get_modelmeta().custom_metadata_map
