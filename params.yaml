@@ -1,4 +1,4 @@
-# Written from the profile demo (c7695755d46d967a).
+# Written from the profile demo (4f9bec994a5cc074).
 # Edit it freely: docs/pipeline.md explains each setting.
 format: 2
 plugins: []
@@ -141,6 +141,7 @@ benchmarks:
   holdout:
     protocol: holdout
     data: rendered
+    source:
     extra:
     subset: false
     methods:

@@ -20,6 +20,7 @@ from flowiid.benchmarks.selection import select
 from flowiid.common.files import file_digest
 from flowiid.common.listing import File
 from flowiid.data.sources import SOURCES, list_frames, read_frame
+from flowiid.imaging.color import linear_to_srgb
 from flowiid.imaging.hdf5 import read_hdf5
 from flowiid.imaging.io import read_stored, write_image
 
@@ -148,6 +149,18 @@ def test_a_display_space_method_gets_the_very_codes_and_a_free_scale_is_not_leve
     assert not result.record.methods["dim"].levelled
 
 
+def test_true_srgb_from_linear_inputs_is_read_as_srgb_and_new_truth_keeps_predictions():
+    key = write_interiorverse(48, 64)
+    command("inputs", "interiorverse-marigold", "--data", "raw", "--subset", "--out", "in", "--format", "npy")
+    write_image(Path(f"mine/{key}_albedo.npy"), linear_to_srgb(np.load(f"in/{key}.npy")))
+    shutil.copy("in/inputs.json", "mine")
+    write_image(next(Path("raw").rglob("*_albedo.exr")), waves(48, 64)[0].astype(np.float32) / 2)
+    encoding = flowiid.declare(output_space="srgb")(lambda image, mask: (linear_to_srgb(image), None))
+    methods = {"folder": "mine", "callable": encoding, "linear": "constant-shading"}
+    result = flowiid.bench("interiorverse-marigold", "raw", methods, subset=True, color_space={"folder": "srgb"})
+    assert result.table["rank"].tolist() == [1, 1, 1]
+
+
 def test_lpips_is_absent_with_its_reason_until_the_real_weights_are_there(seeded_file, monkeypatch):
     write_interiorverse(48, 64)
 
@@ -178,6 +191,7 @@ def test_hypersim_without_usable_lighting_still_scores_its_albedo(capsys):
     result = flowiid.bench("hypersim-marigold", "raw", square_root, subset=True)
     assert result.summary.query("metric == 'psnr'").set_index("component")["n"].to_dict() == {"albedo": 2, "shading": 1}
     assert "The shading of ai_001_010/cam_00/frame.0001: its true lighting holds NaN" in repr(result)
+    assert "The residual of ai_001_010/cam_00/frame.0000: its truth is black" in repr(result)
 
 
 def test_marigolds_and_careagas_metrics_on_mit(mit, reference, seeded):
@@ -245,6 +259,8 @@ def test_mit_natural(shared, reference):
     result = flowiid.bench("mit-natural", shared / "data/MIT-Berkeley-Natural", METHODS | {"trained": trained})
     assert_meets(reference["mit-natural"], result, 1e-6)
     assert result.record.methods["trained"].seen_test_scenes == ["deer"]
+    with pytest.raises(FlowIIDError, match="called mit-natural"):
+        flowiid.bench("mit-barron", shared / "data/MIT-Berkeley-Natural", "chromaticity")
 
 
 @pytest.mark.parametrize(
@@ -288,6 +304,8 @@ def test_light_variation_is_what_its_formula_says_and_ranks_no_free_lunch():
     table = leaderboard(result, "light-variation")
     assert table["Rank"].to_dict() == {"constant-shading": 1, "constant-albedo": 0, "weiss": 0}
     assert table["Marks"].tolist() == ["", "constant albedo", "multi-image"]
+    blind = flowiid.bench("light-variation", "raw", {"blind": lambda image, mask: (albedo + x[..., None] / 99, None)})
+    assert blind.record.methods["blind"].why_unranked == "ignores the image"
     assert flowiid.metrics.light_variation([albedo, 3 * albedo]) == pytest.approx(0, abs=1e-6)
 
 

@@ -74,6 +74,11 @@ def test_methods_and_models_can_differ_by_benchmark(mit):
     assert differing(found, stamps(mit, other, "methods=[chromaticity]")) == {"bench/mit-barron"}
 
 
+def test_a_benchmark_can_name_its_datas_kind(mit):
+    lights = "benchmarks.lights={protocol: light-variation, data: mit, source: mit}"
+    assert json.loads(stamps(mit, lights)["bench/lights"])["traits"][0] == "mit"
+
+
 def test_mistakes_are_found_before_training(mit):
     for change, message in {
         "own_models.unet.train=python train.py {out} {lr}": r"uses \{lr\}",

@@ -53,6 +53,8 @@ def bench(
         raise FlowIIDError("There is no method to score. Give one with --method.")
     stated = _stated({EVERY_METHOD: color_space} if isinstance(color_space, str) else color_space or {}, targets)
     test_set = _test_set(protocol, data, source, extra, subset)
+    if test_set.missing:
+        say(f"This is a subset: {some(test_set.missing, 4)}.")
     if test_set.duplicates:
         say(f"Removed duplicate scenes: {some((f'{a} (as {b})' for a, b in test_set.duplicates.items()), 100)}.")
     if test_set.unusable:
@@ -115,7 +117,7 @@ def protocol_table() -> tuple[list[str], list[list[str]]]:
     for protocol in (load_protocol(name, workspace_root()) for name in protocol_names(workspace_root())):
         if protocol.source and protocol.source != "folder":
             source = SOURCES[protocol.source]
-            rows.append([protocol.name, source.name, source.obtained, source.met_real_files])
+            rows.append([protocol.name, source.title or source.name, source.obtained, source.met_real_files])
         elif protocol.samples.several_lights:
             rows.append([protocol.name, "`--source` mit, mid, arap or folder", "As for that source", "Yes, on MIT"])
         else:

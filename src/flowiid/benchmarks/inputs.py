@@ -10,12 +10,12 @@ import numpy as np
 from flowiid.benchmarks.reading import map_samples
 from flowiid.benchmarks.selection import TestSet
 from flowiid.common.errors import FlowIIDError, some
-from flowiid.common.files import write_json
+from flowiid.common.files import digest, write_json
 from flowiid.common.outputs import atomic_folder
 from flowiid.common.settings import Versioned
 from flowiid.data.sample import Sample
 from flowiid.imaging.color import ColorSpace, in_space
-from flowiid.imaging.io import write_codes, write_image
+from flowiid.imaging.io import FLOAT_SUFFIXES, write_codes, write_image
 from flowiid.imaging.resize import padded
 
 MANIFEST = "inputs.json"
@@ -25,6 +25,7 @@ PROVENANCE = "provenance.json"  # beside that, where `decompose` knows it: it ca
 
 
 class InputsManifest(Versioned):
+    format: int = 2
     protocol: str
     color_space: ColorSpace
     samples: dict[str, str]  # key → hash of its files and their preparation
@@ -75,9 +76,18 @@ def write_images(
         write_json(folder / MANIFEST, manifest.plain())
 
 
+def _released_digests(test_set: TestSet) -> dict[str, str]:
+    """Format 1 hashed all of a sample's files. It showed ARAP's HDR images at their own scales, as we no longer do."""
+    rescaled = test_set.source.name == "arap" and test_set.protocol.prepare.shading != "recipe"
+    stale = {frame.key for frame in test_set.frames if rescaled and frame.files["image"].suffix in FLOAT_SUFFIXES}
+    preparation = test_set.preparation
+    return {key: "" if key in stale else digest(preparation, files) for key, files in test_set.file_digests.items()}
+
+
 def check_manifest(path: Path, test_set: TestSet) -> InputsManifest:
     manifest = InputsManifest.load(path)
-    if other := [key for key, expected in test_set.input_digests().items() if manifest.samples.get(key) != expected]:
+    needed = _released_digests(test_set) if manifest.format == 1 else test_set.input_digests()
+    if other := [key for key, expected in needed.items() if manifest.samples.get(key) != expected]:
         raise FlowIIDError(
             f"{path} shows that these predictions come from inputs of {manifest.protocol}, which differ from those "
             f"needed here ({some(other, 3)}). Run `flowiid inputs {test_set.protocol.name}` and predict again."

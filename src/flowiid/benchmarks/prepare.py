@@ -75,9 +75,17 @@ def _in_unit_range(sample: Sample) -> Sample:
     if not all(is_finite(layer) or not np.isnan(layer).any() for layer in lighting.values()):
         return replace(sample, truth=truth, omitted=f"The shading of {sample.key}: its true lighting holds NaN.")
     bound = max((percentile(_finite(layer), _LIGHTING_RANK) for layer in lighting.values()), default=0)
-    if lighting and bound <= 0:
-        return replace(sample, truth=truth, omitted=f"The shading of {sample.key}: its true lighting is black.")
-    return replace(sample, truth=truth | {name: np.clip(layer, 0, bound) / bound for name, layer in lighting.items()})
+    bounded = {name: np.clip(layer, 0, bound) / bound for name, layer in lighting.items() if bound > 0}
+    # Aligning would multiply both images by 0, and make any prediction perfect.
+    black = [name for name in lighting if name not in bounded or _is_black(bounded[name])]
+    omitted = f"The {' and '.join(black)} of {sample.key}: its truth is black." if black else None
+    return replace(
+        sample, truth=truth | {name: bounded[name] for name in lighting if name not in black}, omitted=omitted
+    )
+
+
+def _is_black(layer: Image) -> bool:
+    return not exposure_gain(brightness(layer), np.ones(size_of(layer), bool), 1)
 
 
 def _by_recipe(sample: Sample, settings: Preparation, size: Size) -> Sample:

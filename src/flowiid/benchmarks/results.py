@@ -29,6 +29,7 @@ from flowiid.data.sample import COMPONENTS, Components
 RESULT = "result.json"
 # In a method's folder.
 SCORES, TIMING, CALIBRATION, REMARKS = "scores.json", "timing.json", "calibration.json", "remarks.json"
+_ROUNDING = 1e-6  # of float32 images. It decides no rank
 _DIGITS = "{:.4f}".format
 SCORE_COLUMNS = ["sample", "scene", "component", "metric", "value"]
 SUMMARY_COLUMNS = ["component", "metric", "value", "low", "high", "n"]
@@ -119,7 +120,8 @@ class ResultRecord(Versioned):
         """Take the ranking figure of each row that may be ranked. Equal figures share a rank."""
         sign = -1 if self.metrics[self.ranked_by[1]].higher_is_better else 1
         return {
-            name: 1 + sum(sign * other < sign * value for other in values.values()) for name, value in values.items()
+            name: 1 + sum(sign * (value - other) > _ROUNDING * abs(value) for other in values.values())
+            for name, value in values.items()
         }
 
 

@@ -92,10 +92,16 @@ def score_lights(
     albedos = [conform(given["albedo"], samples[0].image, protocol.prepare) for given in predictions]
     relit = Relit(albedos, np.all([sample.mask for sample in samples], axis=0))
     try:
-        return _scores(view, samples[0].scene, {"lights": {"albedo": relit}}, protocol), None
+        scores = _scores(view, samples[0].scene, {"lights": {"albedo": relit}}, protocol)
     except Meaningless as reason:
         names = [name for name, measure in protocol.metrics.items() if get_metric(measure.definition).given == "lights"]
         return [(view, samples[0].scene, "albedo", name, 0.0) for name in names], str(reason)
+    blind = _all_equal(albedos) and not _all_equal([sample.image for sample in samples])
+    return scores, "ignores the image" if blind else None
+
+
+def _all_equal(images: Sequence[Image]) -> bool:
+    return all(np.array_equal(images[0], other) for other in images[1:])
 
 
 def _scores(key: str, scene: str, given: Mapping[str, Mapping[str, Any]], protocol: Protocol) -> list[Score]:

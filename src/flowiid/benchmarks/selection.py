@@ -14,14 +14,16 @@ from flowiid.common.code import code_hashes
 from flowiid.common.errors import FlowIIDError, some
 from flowiid.common.files import digest, recall, remember
 from flowiid.common.hashes import content_hashes
+from flowiid.common.listing import File
 from flowiid.data.contents import picture_marks
 from flowiid.data.recipe import Unusable
-from flowiid.data.sample import Frame, Sample
+from flowiid.data.sample import COMPONENTS, Frame, Sample
 from flowiid.data.sources import Source, list_frames, read_frame
 from flowiid.imaging.color import ColorSpace, Image, channel_mean
 from flowiid.imaging.resize import resize_area
 
 _THUMBNAIL = 64, 64
+_TRUTH = {*COMPONENTS, "judgements", "colors", "regions"}  # roles of a frame's files
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,11 @@ class TestSet:
     @cached_property
     def file_digests(self) -> dict[str, str]:
         """A hash of each sample's files. Contents count and names do not, so any layout of one dataset agrees."""
-        return _digest_frames(self.frames)
+        return _digest_frames(self.frames, self._hashes)
+
+    @cached_property
+    def _hashes(self) -> dict[File, str]:
+        return _hashes_of(self.frames)
 
     @cached_property
     def views(self) -> list[Frame]:
@@ -54,7 +60,8 @@ class TestSet:
 
     @cached_property
     def light_digests(self) -> dict[str, str]:
-        return _digest_frames([frame for frames in self.lights.values() for frame in frames])
+        lit = [frame for frames in self.lights.values() for frame in frames]
+        return _digest_frames(lit, _hashes_of(lit))
 
     @cached_property
     def picture_marks(self) -> dict[str, list[str]]:
@@ -79,8 +86,13 @@ class TestSet:
         return digest(self.protocol.fingerprint(), self.source.name, self.file_digests)
 
     def input_digests(self) -> dict[str, str]:
-        preparation = self.preparation
-        return {key: digest(preparation, files) for key, files in self.file_digests.items()}
+        """A hash of all that decides each input. The truth does only where it is a part of the image or the mask."""
+        prepare, preparation = self.protocol.prepare, self.preparation
+        if prepare.shading == "recipe" or prepare.min_value:
+            return {key: digest(preparation, files) for key, files in self.file_digests.items()}
+        hashes = self._hashes
+        shown = {f.key: {r: hashes[file] for r, file in f.files.items() if r not in _TRUTH} for f in self.frames}
+        return {frame.key: digest(preparation, shown[frame.key], frame.color_space) for frame in self.frames}
 
     def display_space(self, space: ColorSpace) -> ColorSpace:
         """Where the input is a protocol's own 8-bit codes, those stand for sRGB."""
@@ -101,8 +113,11 @@ def scoring_code(protocol: Protocol, source: Source) -> dict[str, str]:
     return code_hashes(select, "flowiid.benchmarks.trial:Trial", *source.reading_code, *metrics)
 
 
-def _digest_frames(frames: list[Frame]) -> dict[str, str]:
-    hashes = content_hashes(file for frame in frames for file in frame.files.values())
+def _hashes_of(frames: list[Frame]) -> dict[File, str]:
+    return content_hashes(file for frame in frames for file in frame.files.values())
+
+
+def _digest_frames(frames: list[Frame], hashes: dict[File, str]) -> dict[str, str]:
     return {
         f.key: digest({role: hashes[file] for role, file in f.files.items()}, f.scene, f.color_space) for f in frames
     }
@@ -146,7 +161,10 @@ def _relit(frames: list[Frame], data: Path) -> list[Frame]:
     """A view's own image, such as MIT's `diffuse`, is one of its lights too."""
     counts = Counter(frame.view or frame.key for frame in frames)
     if not (relit := [frame for frame in frames if counts[frame.view or frame.key] > 1]):
-        raise FlowIIDError(f"{data} holds no test view under several lights, named as a_light1. Is --source right?")
+        raise FlowIIDError(
+            f"{data} holds no test view under several lights. Name its source, or put your own in a folder called "
+            "test, as a_light1.exr and a_light2.exr."
+        )
     return [replace(frame, problem=None) if frame.lacks_only_truth else frame for frame in relit]
 
 
@@ -175,7 +193,9 @@ def select(protocol: Protocol, data: Path, source: Source, extra: Path | None = 
 
 def _find_unusable(test_set: TestSet) -> dict[str, str]:
     """They are remembered, so that a run that reuses all its scores reads no image."""
-    key = digest(test_set.input_digests(), code_hashes(_find_unusable, *test_set.source.reading_code))
+    key = digest(
+        test_set.preparation, test_set.file_digests, code_hashes(_find_unusable, *test_set.source.reading_code)
+    )
     if (known := recall("unusable", key)) is not None:
         return known
     reasons = {}

@@ -226,12 +226,12 @@ class Trial:
         if not scores:
             raise MethodFailure(f"It gives no component that {self.protocol.name} scores.")
         table = pd.DataFrame(scores, columns=SCORE_COLUMNS)
-        scored = {*table["component"], *(("albedo", "shading") if "both" in set(table["component"]) else ())}
-        for component in sorted(set(entries[0]["components"]) - scored):
-            say(f"{self.name} also gives a {component}, which {self.protocol.name} does not score.")
+        if "residual" in entries[0]["components"] and "residual" not in set(table["component"]):
+            say(f"{self.name} also gives a residual, which {self.protocol.name} does not score.")
         summary = summarise(table, self.protocol.average, self.protocol.samples.folds)
+        unfair = [entry["unfair"] for entry in entries if entry["unfair"]]
         remarks = {
-            "unfair": next((entry["unfair"] for entry in entries if entry["unfair"]), None),
+            "unfair": unfair[0] if 2 * len(unfair) >= len(entries) else None,  # one plain view may be an accident
             "omitted": [reason for entry in entries for reason in entry["omitted"]],
         }
         write_json(folder / REMARKS, remarks)

@@ -69,7 +69,8 @@ def _describe(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
         return f"{name}: {message}" if name else message
     schema = model.model_json_schema()
     known = [key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())]
-    close = difflib.get_close_matches(str(problem["loc"][-1]).lower(), known, 1)
+    word = str(problem["loc"][-1])
+    close = difflib.get_close_matches(word.lower(), [key for key in known if key != word], 1)  # of another section
     return f"{name} is not a known setting" + (f" (did you mean {close[0]}?)" if close else "")
 
 

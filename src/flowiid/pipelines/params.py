@@ -50,6 +50,7 @@ class OwnModel(Settings):
 class Benchmark(Settings):
     protocol: Name  # a file in benchmarks/protocols
     data: Name
+    source: str | None = None  # the data's kind, if the protocol leaves it open and `sources` does not list it
     extra: Name | None = None
     subset: bool = False
     methods: list[str] | None = None  # in place of the common ones
@@ -132,6 +133,9 @@ class Params(Versioned):
         source = self.all_sources.get(name, SourceParams(kind="folder"))
         recipe = Recipe.parse(self.recipe.plain() | source.recipe, f"sources.{name}.recipe")
         return ConvertSettings(recipe=recipe, **source.model_dump(exclude={"recipe", "optional"}))
+
+    def kind_of(self, benchmark: str) -> str:
+        return self.benchmarks[benchmark].source or self.conversion(self.benchmarks[benchmark].data).kind
 
     def base_of(self, name: str) -> str:
         """Return the flow or the pretrained model that a model goes back to."""

@@ -154,7 +154,7 @@ def _score(params: Params, stage: str, name: str, targets: Mapping[str, Any]) ->
         raw_folder(params, benchmark.data),
         targets,
         scores / stage / name,
-        source=source_of(protocol.source or params.conversion(benchmark.data).kind, benchmark.data),
+        source=source_of(protocol.source or params.kind_of(name), benchmark.data),
         extra=raw_folder(params, benchmark.extra) if benchmark.extra else None,
         subset=benchmark.subset,
         keep_predictions=benchmark.keep_predictions,

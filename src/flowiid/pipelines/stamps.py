@@ -198,7 +198,7 @@ class _Stamps:
     def _benchmark(self, name: str) -> Stamp:
         params, benchmark = self.params, self.params.benchmarks[name]
         protocol = load_protocol(benchmark.protocol, Path())
-        source = source_of(protocol.source or params.conversion(benchmark.data).kind, benchmark.data)
+        source = source_of(protocol.source or params.kind_of(name), benchmark.data)
         architectures = [architecture_of(self._model_of(model)) for model in params.models]
         networks = [root for architecture in architectures for root in architecture.code]
         datasets = [dataset for dataset in (benchmark.data, benchmark.extra) if dataset]

@@ -132,11 +132,14 @@ class Stated:
 
     facts: Declaration = field(default_factory=Declaration)  # of this method, by name
     spaces: Declaration = field(default_factory=Declaration)  # of every method that states no colour space
-    srgb: ColorSpace = "srgb"  # what that stands for, under the protocol
+    srgb: ColorSpace = "srgb"  # what that stands for, to a method that is shown the protocol's own codes
 
-    def over(self, own: Declaration) -> Declaration:
+    def over(self, own: Declaration, shown: ColorSpace | None = None) -> Declaration:
+        """`shown` is the space that its inputs were in, where that is on record."""
         declaration = own.changed(self.facts)
         declaration = declaration if declaration.states_a_space else declaration.changed(self.spaces)
+        if (shown or declaration.seen_space) == "linear":
+            return declaration
 
         def meant(space: Any) -> Any:
             if isinstance(space, dict):

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from flowiid.benchmarks.inputs import DECLARATION, MANIFEST, PROVENANCE, check_manifest
+from flowiid.benchmarks.inputs import DECLARATION, MANIFEST, PROVENANCE, InputsManifest, check_manifest
 from flowiid.benchmarks.methods import Method, Reader
 from flowiid.benchmarks.methods.adapter import as_meant
 from flowiid.benchmarks.methods.declaration import Declaration, Stated
@@ -33,7 +33,8 @@ def saved_method(root: Path, stated: Stated, named_by: Path | None = None) -> Me
     files = list_files(root)
     manifests = [file for file in files if file.name.rpartition("/")[2].lower() == MANIFEST]
     described = [file for file in files if is_settings_file(file, Path(DECLARATION).stem)]
-    declaration = stated.over(_declaration([f for f in described if not (named_by and named_by.samefile(f.path))]))
+    own = _declaration([file for file in described if not (named_by and named_by.samefile(file.path))])
+    declaration = stated.over(own, InputsManifest.load(Path(manifests[0].path)).color_space if manifests else None)
     images = [file for file in files if file.suffix in IMAGE_SUFFIXES and any(readings(file, declaration.outputs))]
     hashes = {file.name: content for file, content in content_hashes(images + manifests).items()}
     identity = digest(hashes, declaration.behaviour(), code_digest(_open))

@@ -26,7 +26,8 @@ class Source:
     credit: str = ""
     license: str = "unknown"  # as a dataset card spells it
     fetch: Fetcher | None = None
-    obtained: str = "Your own"  # for the table of protocols, as is the next
+    title: str = ""  # for the table of protocols, as are the next two
+    obtained: str = "Your own"
     met_real_files: str = "No"
     official: Callable[[Path], Mapping[str, Split]] | None = None  # the split of each frame or scene in a whole copy
     remark: Callable[[Path, list[Frame]], str | None] | None = None  # what a user should know of this copy

@@ -71,6 +71,7 @@ ARAP = built_in(
             "ARAP is fetched by hand, from https://perso.liris.cnrs.fr/nicolas.bonneel/intrinsicstar/ground_truth/. "
             "Put each scene's images, _albedo, _shading and _alpha files in {}."
         ),
+        title="ARAP",
         obtained="By hand; `flowiid data fetch arap` says how",
         aliases=("As Realistic As Possible", "Bonneel"),
         test_only=True,

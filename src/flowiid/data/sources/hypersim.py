@@ -156,6 +156,7 @@ HYPERSIM = built_in(
         fetch=fetch,
         official=official,
         all_scenes=lambda root: {key.partition("/")[0] for key in official(root)},
+        title="Hypersim",
         obtained="`flowiid data fetch hypersim`",
         met_real_files="One colour frame, and the split file",
         corpus=True,

@@ -81,7 +81,9 @@ def read_judgements(file: File) -> Judgements:
 
 def read(frame: Frame) -> Sample:
     sample = frame.sample(read_rgb(frame.files["image"], "srgb"))
-    return replace(sample, judgements=read_judgements(frame.files["judgements"]), hdr=False)
+    judgements = read_judgements(frame.files["judgements"])
+    omitted = None if len(judgements.weights) else f"The photograph {frame.key}: it has no usable judgement."
+    return replace(sample, judgements=judgements, omitted=omitted, hdr=False)
 
 
 IIW = built_in(
@@ -91,6 +93,7 @@ IIW = built_in(
         read,
         credit="Intrinsic Images in the Wild: Bell, Bala and Snavely, 2014.",
         license="other",
+        title="IIW",
         obtained="`flowiid data fetch iiw`",
         met_real_files="Three photographs, with made-up judgements",
         official=official,

@@ -86,6 +86,7 @@ INTERIORVERSE = built_in(
         ),
         official=official,
         all_scenes=official,
+        title="InteriorVerse",
         obtained="By signed form; `flowiid data fetch interiorverse` says how",
         corpus=True,
     )

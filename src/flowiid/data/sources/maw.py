@@ -78,6 +78,7 @@ MAW = built_in(
         fetch=by_hand(
             "MAW is fetched by hand, from the link at github.com/MeasuredAlbedo/code. Put labels and images_png in {}."
         ),
+        title="MAW",
         obtained="By hand; `flowiid data fetch maw` says how",
         aliases=("Measured Albedo in the Wild",),
         test_only=True,

@@ -51,6 +51,8 @@ def list_frames(root: Path, lights: Sequence[str] = _LIGHTS, shading: str = "sha
                 wanted["shading"] = shading
             files = {role: stems[stem] for role, stem in wanted.items() if stem in stems}
             problem = missing(files, {role: f"{name}/{stem}.png" for role, stem in wanted.items()})
+            if "shading_color" in stems and shading != "shading_color":
+                problem = f"{name} is of MIT-Berkeley-Natural, whose source and protocol are called mit-natural."
             frames.append(Frame(name if view == "diffuse" else f"{name}_{view}", name, split, files, problem))
     return frames
 
@@ -94,6 +96,7 @@ MIT = built_in(
         aliases=("MIT Intrinsic", "MIT Berkeley", "Grosse"),
         all_scenes=lambda _: TRAIN + TEST,
         fetch=from_archive("mit", "http://people.csail.mit.edu/rgrosse/intrinsic/intrinsic-data.tar.gz"),
+        title="MIT Intrinsic Images",
         obtained="`flowiid data fetch mit`",
         met_real_files="Yes",
     )
@@ -105,6 +108,7 @@ NATURAL = built_in(
         read=read_natural,
         credit="MIT-Berkeley Intrinsic Images: Barron and Malik, 2015. For research use.",
         fetch=by_hand("MIT-Berkeley-Natural comes with Barron and Malik's SIRFS release. Put its objects in {}."),
+        title="MIT-Berkeley-Natural",
         obtained="By hand; `flowiid data fetch mit-natural` says how",
     ),
     "mit-natural",

@@ -44,6 +44,7 @@ SINTEL = built_in(
             "Fan et al.'s Sintel is fetched by hand, from the link at github.com/fqnchina/IntrinsicImage. "
             "Put MPI-main-clean, MPI-main-albedo and MPI-main-shading in {}."
         ),
+        title="Fan's Sintel",
         obtained="By hand; `flowiid data fetch sintel` says how",
         met_real_files="Twelve frames of another release",
         test_only=True,
