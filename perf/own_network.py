@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -29,19 +30,22 @@ def _methods() -> None:
 
     Path("three.yaml").write_text(PROTOCOL)
     shutil.copy(EXAMPLE / "unet.py", ".")
-    network = UNet().eval()
     for step in range(10):
-        torch.save(UNet().state_dict() if step else network.state_dict(), f"ep{step}.pt")
-    for count in (10, 60):
+        torch.save(UNet().state_dict(), f"ep{step}.pt")
+    for width, count in ((16, 40), (64, 12)):
         write_set(name := f"set{count}", count)
+        torch.save((network := UNet(width).eval()).state_dict(), "weights.pt")
+        Path("unet.yaml").write_text(f"method: torch:unet:UNet@weights.pt\narguments: {{width: {width}}}")
         ours, bare = side_by_side(
-            lambda n=name: flowiid.bench("three.yaml", f"{n}/truth", "torch:unet:UNet@ep0.pt"),
-            lambda n=name, c=count: _bare_loop(network, n, c),
+            lambda n=name: flowiid.bench("three.yaml", f"{n}/truth", "unet.yaml"),
+            partial(_bare_loop, network, name, count),
             rounds=3,
         )
-        row(f"`flowiid.bench()`, a small U-Net on {count} images", ours, None, "bare loop, then scoring", bare)
-    arguments = "bench", "three.yaml", "--data", "set10/truth", "--method", "torch:unet:UNet@ep*.pt", "--out", "out"
-    command_row("`bench`, ten of its checkpoints on 10 images", *arguments)
+        size = sum(weight.numel() for weight in network.parameters()) / 1e6
+        what = f"`flowiid.bench()`, a U-Net of {size:.2f}M parameters, {count} images"
+        row(what, ours, None, f"{ours / bare - 1:+.0%} on a bare loop and the scoring")
+    arguments = "bench", "three.yaml", "--data", "set12/truth", "--method", "torch:unet:UNet@ep*.pt", "--out", "out"
+    command_row("`bench`, ten checkpoints of the smaller, 12 images", *arguments)
     command_row("`bench` again, ten checkpoints cached", *arguments)
 
 

@@ -66,6 +66,7 @@ class _Run:
         self.inputs = digest(test_set.source.name, test_set.input_digests())
         self.rows: dict[str, MethodRecord] = {}
         self.reused: list[str] = []
+        self.holds_weights = False  # the last method may
         self.absent = test_set.protocol.absent_metrics()
         if reason := self.absent.get(first := next(iter(test_set.protocol.metrics))):
             raise FlowIIDError(f"{first} ranks this table, and {reason}.")
@@ -86,6 +87,8 @@ class _Run:
         for name in failures:
             self._doubt(name)
         for name, (request, stated) in targets.items():
+            if self.holds_weights:
+                gc.collect()  # a user's module and its functions hold each other, and with them its weights
             self._doubt(name)  # until it has run
             try:
                 self._try(name, request, stated)
@@ -169,9 +172,10 @@ class _Run:
                 raise MethodFailure(f"{error}\nWhat it wrote stays in {run / 'outputs'}.") from error
             raise
         finally:
-            if isinstance(request.target, str | Path) and method.load and method.declaration.parameters != 0:
-                del method
-                gc.collect()  # a user's module and its functions hold each other, and with them its weights
+            ran = method.load and name not in self.reused
+            self.holds_weights = bool(
+                ran and isinstance(request.target, str | Path) and method.declaration.parameters != 0
+            )
 
     def _add(self, name: str, row: MethodRecord) -> None:
         """The row was scored by today's code. Those that do not agree with it lose their rank."""

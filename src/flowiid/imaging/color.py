@@ -13,7 +13,7 @@ Image = NDArray[np.floating[Any]]  # H×W×C
 Mask = NDArray[np.bool_]  # H×W
 ColorSpace = Literal["srgb", "linear", "gamma2.2"]  # the last is the pure power, as Marigold and RGB↔X use it
 COLOR_SPACES = get_args(ColorSpace)
-_GAMMA = 2.2
+GAMMA = 2.2
 
 
 def spelt_plainly(space: Any) -> Any:
@@ -40,13 +40,13 @@ def linear_to_srgb(values: Image) -> Image:
 def linearised(values: Image, space: ColorSpace) -> Image:
     if space == "linear":
         return values
-    return srgb_to_linear(values) if space == "srgb" else np.maximum(values, 0) ** _GAMMA
+    return srgb_to_linear(values) if space == "srgb" else np.maximum(values, 0) ** GAMMA
 
 
 def in_space(image: Image, space: ColorSpace) -> Image:
     if space == "linear":
         return image
-    return linear_to_srgb(image) if space == "srgb" else np.maximum(image, 0) ** (1 / _GAMMA)
+    return linear_to_srgb(image) if space == "srgb" else np.maximum(image, 0) ** (1 / GAMMA)
 
 
 def decode(codes: NDArray[np.unsignedinteger[Any]], space: ColorSpace) -> Image:

@@ -64,7 +64,7 @@ def _described(module: str, name: str, folder: Path, stated: Stated) -> tuple[De
     imports = module_hashes(module, folder)
     known = recall("modules", key := digest(imports, module, name, folder, stated.facts.arguments))
     if not imports or known is None or known["hashes"] != hashes(known["files"]):
-        code, own, network = _made(module, name, folder, stated)
+        code, own, network = _made(module, name, folder, stated)  # without its weights
         facts = {"parameters": _count(network)} | own.model_dump(mode="json", exclude_unset=True)
         remember(
             "modules", key, known := {"facts": facts, "files": code.used_files(), "hashes": hashes(code.used_files())}

@@ -51,7 +51,7 @@ def _ssim(truth: Image, prediction: Image, data_range: float, window: _Window) -
 
 def _strips(height: int, width: int, reach: int, border: int) -> Iterator[tuple[slice, slice]]:
     """Yield the rows to filter, and which of those count. The others are only there for their neighbours."""
-    step = max(_STRIP_PIXELS // width, 8 * reach)
+    step = max(_STRIP_PIXELS // width, 24 * reach)
     for top in range(border, height - border, step):
         first, bottom = max(top - reach, 0), min(top + step, height - border)
         yield slice(first, bottom + reach), slice(top - first, bottom - first)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from flowiid.benchmarks.metrics.pair import Pair
-from flowiid.imaging.color import Image, brightness, exposure_gain, in_space, masked
+from flowiid.imaging.color import GAMMA, Image, brightness, exposure_gain, masked
 
 View = Literal["gamma", "scaled-gamma", "aligned", "channels-8bit"]
 _ALIGNED_LEVEL = 0.8
@@ -19,7 +19,7 @@ def viewed(pair: Pair, view: View | None) -> Pair:
 
 
 def _encoded(image: Image) -> Image:
-    return in_space(np.clip(image, 0, 1), "gamma2.2")
+    return np.power(clipped := np.clip(image, 0, 1), 1 / GAMMA, out=clipped)
 
 
 def _gamma(pair: Pair) -> tuple[Image, Image]:

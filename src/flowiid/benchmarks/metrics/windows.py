@@ -8,8 +8,8 @@ needs only three sums for each window. To get them, the image is cut at every wi
     blocks    |---|---|---|       and a window's sum is that of its blocks.
 """
 
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from flowiid.imaging.color import Image, masked
 from flowiid.imaging.resize import Size, size_of
 
 Sums = NDArray[np.float64]
+_BAND_ROWS = 32  # their products stay in the cache, which a whole image's would not
 
 
 class Windows(NamedTuple):
@@ -50,32 +51,40 @@ class Moments(NamedTuple):
 def moments(pair: Pair, windows: Windows) -> Moments:
     """Return C×windows sums over the masked pixels."""
 
-    def column_sums(rows: slice) -> Sums:
-        # One strip of blocks at a time: its products stay in the cache, which a whole image's would not.
-        mask = pair.mask[rows]
-        t, p = (masked(x[rows], mask).reshape(len(mask), -1).astype(np.float64) for x in (pair.truth, pair.prediction))
-        ones, sums = np.ones(len(mask)), np.empty((3, t.shape[1]))
-        np.dot(ones, t * p, out=sums[1])  # BLAS sums rows faster than NumPy does
-        np.dot(ones, np.square(t, out=t), out=sums[0])
-        np.dot(ones, np.square(p, out=p), out=sums[2])
-        return sums.reshape(3, *pair.truth.shape[1:])
+    def products(rows: slice) -> Sums:
+        t, p = (masked(layer[rows], pair.mask[rows]).astype(np.float64) for layer in (pair.truth, pair.prediction))
+        terms = np.empty((3, *t.shape))
+        for term, factors in zip(terms, ((t, t), (p, t), (p, p)), strict=True):
+            np.multiply(*factors, out=term)
+        return terms
 
-    return Moments(*_window_sums(column_sums, size_of(pair.mask), windows))
+    return Moments(*_window_sums(products, size_of(pair.mask), windows))
 
 
 def totals(values: Image, windows: Windows) -> Sums:
     """Return the sum of H×W values in each window."""
-    return _window_sums(lambda rows: values[rows].sum(axis=0)[None, :, None], size_of(values), windows)[0, 0]
+    return _window_sums(lambda rows: values[None, rows, :, None], size_of(values), windows)[0, 0]
 
 
-def _window_sums(column_sums: Callable[[slice], Sums], size: Size, windows: Windows) -> Sums:
-    """Return K×C×windows sums of K quantities. `column_sums` sums them down some rows, to K×W×C."""
+def _window_sums(quantities: Callable[[slice], Image], size: Size, windows: Windows) -> Sums:
+    """Return K×C×windows sums of K quantities. `quantities` gives them for some rows, as K×rows×W×C."""
     row_cuts, rows_covered = _blocks(windows.tops, windows.side, size[0])
     column_cuts, columns_covered = _blocks(windows.lefts, windows.side, size[1])
-    strips = (column_sums(slice(top, bottom))[:, : column_cuts[-1]] for top, bottom in pairwise(row_cuts))
-    blocks = np.array([np.add.reduceat(strip, column_cuts[:-1], axis=1) for strip in strips])  # rows × K × columns × C
-    grid = rows_covered @ np.ascontiguousarray(blocks.transpose(1, 3, 0, 2)) @ columns_covered.T
+    bands = []
+    for height, tops in _bands(row_cuts):
+        band = quantities(slice(tops[0], tops[-1] + height))[:, :, : column_cuts[-1]]
+        strips = band.reshape(len(band), len(tops), height, *band.shape[2:]).sum(axis=2)
+        bands.append(np.add.reduceat(strips, column_cuts[:-1], axis=2))
+    blocks = np.concatenate(bands, axis=1)  # K × rows × columns × C
+    grid = rows_covered @ np.ascontiguousarray(blocks.transpose(0, 3, 1, 2)) @ columns_covered.T
     return grid.reshape(*grid.shape[:2], -1)
+
+
+def _bands(cuts: list[int]) -> Iterator[tuple[int, list[int]]]:
+    """Yield a few neighbouring rows of blocks at a time, all of one height: that height, and their tops."""
+    for height, spans in groupby(pairwise(cuts), lambda span: span[1] - span[0]):
+        tops, count = [top for top, _ in spans], max(_BAND_ROWS // height, 1)
+        yield from ((height, tops[start : start + count]) for start in range(0, len(tops), count))
 
 
 def _blocks(starts: range, side: int, length: int) -> tuple[list[int], Sums]:
