@@ -17,7 +17,7 @@ from flowiid.benchmarks.reading import map_samples
 from flowiid.benchmarks.selection import TestSet
 from flowiid.common.errors import FlowIIDError, describe_failure
 from flowiid.common.parallel import core_count
-from flowiid.data.sample import Components, Frame, Sample
+from flowiid.data.sample import Components, Sample, view_of
 from flowiid.imaging.color import Image
 
 
@@ -62,7 +62,7 @@ class Predicting:
         return self._fresh.pop(key, None) or self.kept.read(key)
 
     def _lights(self, key: str) -> list[Image]:
-        view = Frame(key, key, "test").view or key
+        view = view_of(key) or key
         if view not in self.test_set.lights:
             raise MethodFailure(f"It needs several lights of a scene, and {view} has one.")
         if self._view_lights[0] != view:

@@ -196,10 +196,8 @@ class _Run:
         keep = self.options.keep_predictions if asked else True
         lacking = asked and keep and method.computes and not all(kept.path(f.key).exists() for f in test_set.frames)
         truth = self.out / "truth" / test_set.fingerprint
-        if lacking or not all(
-            p.exists()
-            for p in (folder / SCORES, folder / CALIBRATION, folder / REMARKS, *[truth] * bool(self.pictured))
-        ):
+        needed = [folder / file for file in (SCORES, CALIBRATION, REMARKS)] + ([truth] if self.pictured else [])
+        if lacking or not all(path.exists() for path in needed):
             work = self.folder.work_folder(name, folder.name, kept.folder.name)
             outputs = Outputs(work, kept, keep, set(self.pictured), truth, self.folder.run_folder(name))
             Trial(name, method, test_set, outputs, absent).run()

@@ -22,7 +22,7 @@ from flowiid.benchmarks.diagnosis import Findings, advice, examine, verdict
 from flowiid.benchmarks.inputs import Inputs
 from flowiid.benchmarks.kept import KeptPredictions, Origin
 from flowiid.benchmarks.levelling import levelled
-from flowiid.benchmarks.methods import Method, Reader
+from flowiid.benchmarks.methods import Method, Predictor, Reader
 from flowiid.benchmarks.pictures import write_prediction, write_truth
 from flowiid.benchmarks.predict import MethodFailure, Predicting
 from flowiid.benchmarks.reading import Pace, bytes_of, one_thread_each, sample_bytes
@@ -35,7 +35,7 @@ from flowiid.common.files import write_atomic, write_json
 from flowiid.common.memory import reuse_freed_images
 from flowiid.common.parallel import thread_count
 from flowiid.common.progress import progress, say
-from flowiid.data.sample import Components, Frame, Sample
+from flowiid.data.sample import Components, Frame, Sample, view_of
 from flowiid.imaging.io import require_finite
 from flowiid.imaging.resize import size_of
 
@@ -64,9 +64,9 @@ class Trial:
         """`absent` names the metrics that cannot be computed here."""
         self.name, self.method, self.test_set, self.outputs = name, method, test_set, outputs
         self.protocol, self.declaration, self.kept = test_set.protocol.without(absent), method.declaration, outputs.kept
-        start = lambda: method.start(Inputs.of(test_set), outputs.run_folder)  # noqa: E731
+
         self.predicting = (
-            Predicting(start, self.declaration.multi_image, test_set, self.kept) if method.computes else None
+            Predicting(self._start, self.declaration.multi_image, test_set, self.kept) if method.computes else None
         )
         self.levelling = self.declaration.free_scale and self.protocol.levels
         self.units = self._units()
@@ -97,6 +97,9 @@ class Trial:
                     advance()
                 self._require_expected_form()
         self._finish([self.entries[unit[0].key] for unit in self.units])
+
+    def _start(self) -> Predictor:
+        return self.method.start(Inputs.of(self.test_set), self.outputs.run_folder)
 
     def _take(self, key: str, _size: object) -> Components:
         assert self.predicting is not None
@@ -179,7 +182,7 @@ class Trial:
         return examine(sample, prediction, self.protocol.scores_scale and not self.declaration.free_scale)
 
     def _score_together(self, samples: list[Sample], predictions: list[Components]) -> tuple[list[Score], str | None]:
-        view = Frame(samples[0].key, "", "test").view or samples[0].key
+        view = view_of(samples[0].key) or samples[0].key
         for sample in samples:
             if sample.key in self.outputs.pictured:
                 write_truth(self.outputs.truth_folder, sample)

@@ -22,6 +22,11 @@ COMPONENTS = "albedo", "shading", "residual"
 Components = Mapping[str, Image]  # any of them, by name
 
 
+def view_of(key: str) -> str | None:
+    """Return the name that a sample shares with the same view under other lights, if it is named as one of those."""
+    return _LIGHT.sub("", key) if _LIGHT.search(key) else None
+
+
 @dataclass(frozen=True)
 class Judgements:
     """People's answers to "which of these two points is darker?"."""
@@ -71,8 +76,7 @@ class Frame:
 
     @property
     def view(self) -> str | None:
-        """The name that it shares with the same view under other lights, if it is named as one of those."""
-        return _LIGHT.sub("", self.key) if _LIGHT.search(self.key) else None
+        return view_of(self.key)
 
     def sample(self, image: Image, mask: Mask | None = None, **truth: Image) -> Sample:
         """Return this frame's sample, as in `frame.sample(image, mask, albedo=albedo)`. No mask keeps every pixel."""

@@ -10,6 +10,7 @@ from flowiid.common.listing import File
 from flowiid.imaging.layer_names import LAYER_NAMES
 
 Found = dict[str, dict[str, list[File]]]  # by sample, then by component
+_MAX_STARS = 3  # each multiplies the time that a match can take
 
 
 def readings(file: File, outputs: OutputNames) -> Iterator[tuple[str, str]]:
@@ -29,8 +30,8 @@ def _tails(parts: list[str]) -> Iterator[str]:
 
 def _expression(pattern: str) -> str:
     first, *rest = (re.escape(part).replace(r"\*", "[^/]*") for part in pattern.lower().split("{name}"))
-    if not rest:
-        raise FlowIIDError(f"The pattern {pattern} needs {{name}} in it, as in albedo/{{name}}.png.")
+    if not rest or pattern.count("*") > _MAX_STARS:
+        raise FlowIIDError(f"The pattern {pattern} needs {{name}}, and at most {_MAX_STARS} stars: albedo/{{name}}.*")
     return f"{first}(?P<name>.+){'(?P=name)'.join(rest)}"
 
 
