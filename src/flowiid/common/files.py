@@ -53,8 +53,12 @@ def write_json(path: Path, value: Any) -> None:
     write_atomic(path, json_text(value))
 
 
+def user_caches() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+
+
 def _cache_file(kind: str, key: str) -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "flowiid", kind, f"{key}.json")
+    return user_caches() / "flowiid" / kind / f"{key}.json"
 
 
 def remember(kind: str, key: str, value: Any) -> None:

@@ -1,12 +1,12 @@
 """The errors of Fan et al. 2018, on Sintel. They cap the scaled prediction at 1, and take no mask."""
 
-import math
-
 import numpy as np
 
 from flowiid.benchmarks.metrics import metric
 from flowiid.benchmarks.metrics.pair import Pair
+from flowiid.benchmarks.metrics.windows import tenth_of_long_side
 from flowiid.imaging.color import Image
+from flowiid.imaging.resize import size_of
 
 
 def _capped_error(truth: Image, prediction: Image) -> float:
@@ -28,8 +28,7 @@ def fan_lmse(pair: Pair) -> float:
 
     A window is a tenth of the long side. They lie at half-window steps, and are cut at the edge.
     """
-    side = math.floor(0.1 * max(pair.mask.shape) + 0.5)
-    step = math.floor(side / 2 + 0.5)
+    side, step = tenth_of_long_side(size_of(pair.mask))
     tops, lefts = (range(0, length - step, max(step, 1)) for length in pair.mask.shape)
     windows = [np.s_[top : top + side, left : left + side] for top in tops for left in lefts]
     if not windows or not side:

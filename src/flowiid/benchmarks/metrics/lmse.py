@@ -1,6 +1,5 @@
 """The four things that are published as LMSE. t is the truth and p the prediction."""
 
-import math
 from typing import Annotated
 
 import numpy as np
@@ -9,7 +8,8 @@ from pydantic import Field
 from flowiid.benchmarks.metrics import metric
 from flowiid.benchmarks.metrics.pair import Pair, share
 from flowiid.benchmarks.metrics.squared import squared_difference
-from flowiid.benchmarks.metrics.windows import Moments, Windows, moments, totals
+from flowiid.benchmarks.metrics.windows import Moments, Windows, moments, tenth_of_long_side, totals
+from flowiid.imaging.resize import size_of
 
 Side = Annotated[int, Field(ge=2)]
 
@@ -52,8 +52,7 @@ def luo_lmse(pair: Pair) -> float:
 
     A window is a tenth of the long side. They lie at half-window steps and are cut at the edge; an empty one is 0.
     """
-    side = math.floor(0.1 * max(pair.mask.shape) + 0.5)  # halves round up, as in MATLAB
-    step = math.floor(side / 2 + 0.5)
+    side, step = tenth_of_long_side(size_of(pair.mask))
     windows = Windows(side, *(range(0, length - step + 1, step) for length in pair.mask.shape))
     values = totals(pair.mask * 1.0, windows) * pair.truth.shape[2]
     return float(np.mean(moments(pair, windows).over_channels().scaled_error() / np.maximum(values, 1)))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from flowiid.benchmarks.metrics import metric
 from flowiid.benchmarks.metrics.pair import Pair
 from flowiid.common.errors import FlowIIDError
+from flowiid.common.files import user_caches
 from flowiid.common.hashes import path_digest
 
 if TYPE_CHECKING:
@@ -26,10 +27,8 @@ _MIN_SIDE = 31
 
 def alexnet_file() -> Path:
     """Return the user's own, or the one in torch's cache, where torchvision too would put it."""
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cached = Path(
-        os.environ.get("TORCH_HOME") or caches / "torch", "hub", "checkpoints", ALEXNET_URL.rpartition("/")[2]
-    )
+    torch_home = Path(os.environ.get("TORCH_HOME") or user_caches() / "torch")
+    cached = torch_home / "hub" / "checkpoints" / ALEXNET_URL.rpartition("/")[2]
     return Path(os.environ.get("FLOWIID_ALEXNET") or cached).expanduser()
 
 

@@ -8,6 +8,7 @@ needs only three sums for each window. To get them, the image is cut at every wi
     blocks    |---|---|---|       and a window's sum is that of its blocks.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -46,6 +47,12 @@ class Moments(NamedTuple):
         """Return the squared error that the best factor leaves. Where p is all zero, that is Σt²."""
         explained = np.divide(self.cross**2, self.prediction, out=np.zeros_like(self.cross), where=self.prediction > 0)
         return np.maximum(self.truth - explained, 0)  # rounding can take a perfect window below zero
+
+
+def tenth_of_long_side(size: Size) -> tuple[int, int]:
+    """Return the side of such a window, and a step of half that. Halves round up, as in MATLAB."""
+    side = math.floor(0.1 * max(size) + 0.5)
+    return side, math.floor(side / 2 + 0.5)
 
 
 def moments(pair: Pair, windows: Windows) -> Moments:
